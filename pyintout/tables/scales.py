@@ -1,0 +1,317 @@
+"""A robust scale for each variable, after a logarithm where the variable is skewed.
+
+No result depends on a variable's unit, or on the order of the rows. The estimates work on sorted
+values, where a quantile is one subscript: a grouped fit makes thousands of them.
+"""
+
+import enum
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, fields
+from statistics import NormalDist
+from typing import Literal, Self
+
+import numpy as np
+import pandas as pd
+
+from pyintout._utils.arrays import BoolArray, FloatArray, IndexArray
+from pyintout._utils.messages import format_labels
+from pyintout.exceptions import InputError, InputTypeError, Parameter
+
+type LogScale = Literal["auto", False] | Hashable | Sequence[Hashable]
+
+# A comparison must not change when a change of unit rounds equal values differently.
+_ABOVE, _BELOW = 1 + 1e-9, 1 - 1e-9
+_RELATIVE_ROUNDING = 16 * float(np.finfo(float).eps)
+_MIN_NONNEGATIVE_FRACTION = 0.95
+# With no value at or below zero, the logarithm extends this far below the smallest value.
+_KNOT_RATIO = 100
+_NORMAL_QUARTILE_OF_DEVIATIONS = 1.15
+_MIN_FENCE = 5
+# The z of any other value than 0, in a variable that is 0 throughout.
+NONZERO_SCORE = 1000.0
+
+_compute_normal_quantile = NormalDist().inv_cdf
+
+
+class LogMode(enum.Enum):
+    """Whether a variable takes a logarithm: never, if it is skewed, or always."""
+
+    NEVER = enum.auto()
+    AUTO = enum.auto()
+    ALWAYS = enum.auto()
+
+
+@dataclass(frozen=True)
+class Logarithms:
+    """The map from x to t = log(x + `shift`) for each variable; t = x where `shift` is NaN.
+
+    Below `knot` the logarithm continues along its tangent, so that no value gives NaN.
+    """
+
+    shift: FloatArray
+    knot: FloatArray
+
+    def apply(self, values: FloatArray) -> FloatArray:
+        """Return t for n × p values, or for one row. NaN stays NaN."""
+        log_mask = ~np.isnan(self.shift)
+        if not log_mask.any():
+            return values
+        return np.where(log_mask, _apply_logarithm(values, self.shift, self.knot), values)
+
+    def invert(self, values: FloatArray) -> FloatArray:
+        """Return x for n × p values of t, or for one row."""
+        origin = self.knot + self.shift
+        with np.errstate(over="ignore"):
+            excess = values - np.log(origin)
+            inverse = self.knot + origin * np.where(excess < 0, excess, np.expm1(excess))
+        return np.where(np.isnan(self.shift), values, inverse)
+
+
+@dataclass(frozen=True)
+class Scales(Logarithms):
+    """Logarithms, with z = (t − `center`) / `scale` and the fences of isolated values of t.
+
+    A variable that is 0 throughout has no unit to scale by. Its `scale` is 0, and its t is
+    `NONZERO_SCORE` times the sign of x.
+    """
+
+    center: FloatArray
+    scale: FloatArray
+    lower_fence: FloatArray
+    upper_fence: FloatArray
+
+    @property
+    def divisors(self) -> FloatArray:
+        """The unit of each variable's t."""
+        return np.where(self.scale > 0, self.scale, 1)
+
+    def apply(self, values: FloatArray) -> FloatArray:
+        """Return t for n × p values, or for one row. NaN stays NaN."""
+        return self.apply_signs(super().apply(values))
+
+    def apply_signs(self, values: FloatArray) -> FloatArray:
+        """Replace the values of the variables that have no scale."""
+        if self.scale.all():
+            return values
+        return np.where(self.scale > 0, values, NONZERO_SCORE * np.sign(values))
+
+    def invert(self, values: FloatArray) -> FloatArray:
+        """Return x for n × p values of t, or for one row."""
+        return super().invert(values) * (self.scale > 0)
+
+    def take(self, variables: IndexArray) -> Self:
+        """Select the variables at these indices."""
+        return type(self)(*(values[variables] for values in vars(self).values()))
+
+    def to_frame(self, columns: pd.Index) -> pd.DataFrame:
+        """Return one row per variable."""
+        return pd.DataFrame(vars(self), columns)
+
+    @classmethod
+    def from_frame(cls, frame: pd.DataFrame) -> Self:
+        """Invert `to_frame`."""
+        return cls(*(frame[field.name].to_numpy(np.float64) for field in fields(cls)))
+
+
+def resolve_log_modes(
+    log_scale: LogScale, values: FloatArray, columns: pd.Index, codes: IndexArray | None = None
+) -> list[LogMode]:
+    """Return the mode of each variable for the argument `log_scale`.
+
+    `codes` are the rows' groups, with −1 for none. Under ``"auto"``, a positive variable whose
+    level differs among the groups takes the plain logarithm in all of them.
+    """
+    if log_scale is False:
+        return [LogMode.NEVER] * len(columns)
+    if isinstance(log_scale, str) and log_scale == "auto":
+        if codes is None:
+            return [LogMode.AUTO] * len(columns)
+        return [LogMode.ALWAYS if _is_multiplicative(x, codes) else LogMode.AUTO for x in values.T]
+    if log_scale is True or log_scale is None:
+        raise InputTypeError(
+            t"{Parameter('log_scale')} must be 'auto', False or the names of variables; "
+            t"got {log_scale}"
+        )
+    names = list(log_scale) if pd.api.types.is_list_like(log_scale) else [log_scale]
+    if unknown_names := [name for name in names if name not in columns]:
+        raise InputError(
+            t"{Parameter('log_scale')} names {format_labels(unknown_names)}, but the variables are "
+            t"{format_labels(columns, 10)}"
+        )
+    for name in names:
+        if not _is_positive(_sort_observed(values[:, columns.get_loc(name)])):
+            raise InputError(
+                t"{Parameter('log_scale')} names {format_labels([name])}, which has no positive "
+                t"value or is negative in over {1 - _MIN_NONNEGATIVE_FRACTION:.0%} of the rows"
+            )
+    return [LogMode.ALWAYS if name in names else LogMode.NEVER for name in columns]
+
+
+def estimate_logarithms(values: FloatArray, modes: Sequence[LogMode]) -> Logarithms:
+    """Choose the logarithm of each of the p variables of n × p values, skipping NaN."""
+    estimates = map(_estimate_logarithm, map(_sort_observed, values.T), modes, strict=True)
+    return Logarithms(*np.array(list(estimates)).T)
+
+
+def estimate_scales(values: FloatArray, modes: Sequence[LogMode]) -> tuple[Scales, BoolArray]:
+    """Return the scales of n × p values, and which variables are discrete.
+
+    NaN is skipped, and each variable must have another value.
+    """
+    rows = map(_estimate_variable, values.T, modes, strict=True)
+    *estimates, is_discrete = np.array(list(rows)).T
+    return Scales(*estimates), is_discrete > 0
+
+
+def find_separated_set(ascending: FloatArray, start: float, ratio: float) -> int:
+    """Return the index at which a set above `start` separates from the rest, or else the length.
+
+    A value v begins such a set if the gap from v / `ratio` to v contains at most a quarter as many
+    values as [v, 1.25² v]. A long tail thins out steadily, and has no such value.
+    """
+    count = len(ascending)
+    tail = ascending[ascending.searchsorted(start * _ABOVE, "right") :]
+    if not len(tail):
+        return count
+    first_indices = ascending.searchsorted(tail * _BELOW)
+    # A large set needs a wider gap, or any second mode of a long table would be one.
+    ratios = np.where(count - first_indices > max(100, count / 20), 2, ratio)
+    gap_counts = first_indices - ascending.searchsorted(tail / ratios * _ABOVE, "right")
+    set_counts = ascending.searchsorted(tail * (1.25**2 * _ABOVE), "right") - first_indices
+    separated_indices = first_indices[4 * gap_counts <= set_counts]
+    return int(separated_indices[0]) if len(separated_indices) else count
+
+
+def get_quantile(ascending: FloatArray, level: float) -> float:
+    """Return a quantile of sorted values, with NumPy's default interpolation."""
+    index, weight = divmod(level * (len(ascending) - 1), 1)
+    lower: float = ascending.item(int(index))
+    return lower + weight * (ascending.item(int(index) + 1) - lower) if weight else lower
+
+
+def _sort_observed(values: FloatArray) -> FloatArray:
+    ascending = np.sort(values)
+    return ascending[: ascending.searchsorted(np.inf, "right")]
+
+
+def _apply_logarithm(
+    values: FloatArray, shift: FloatArray | float, knot: FloatArray | float
+) -> FloatArray:
+    clipped = np.maximum(values, knot)
+    logarithms: FloatArray = np.log(clipped + shift) + (values - clipped) / (knot + shift)
+    return logarithms
+
+
+def _is_positive(ascending: FloatArray) -> bool:
+    nonnegative_count = len(ascending) - ascending.searchsorted(0)
+    has_positive_value = len(ascending) > 0 and ascending[-1] > 0
+    return bool(
+        has_positive_value and nonnegative_count >= _MIN_NONNEGATIVE_FRACTION * len(ascending)
+    )
+
+
+def _is_multiplicative(values: FloatArray, codes: IndexArray) -> bool:
+    """Return whether the group medians are positive, and differ more than twofold."""
+    medians = _sort_observed(pd.Series(values).groupby(codes).median().loc[0:].to_numpy())
+    if not (len(medians) and _is_positive(_sort_observed(values))):
+        return False
+    return 0 < 2 * _ABOVE * get_quantile(medians, 0.1) < get_quantile(medians, 0.9)
+
+
+def _estimate_logarithm(ascending: FloatArray, mode: LogMode) -> tuple[float, float]:
+    """Return the shift and the knot, which are NaN for no logarithm."""
+    if mode is LogMode.NEVER or not _is_positive(ascending):
+        return math.nan, math.nan
+    first_positive = int(ascending.searchsorted(0, "right"))
+    smallest: float = ascending.item(first_positive)
+    shift = 0.0 if mode is LogMode.ALWAYS else _estimate_shift(ascending, first_positive)
+    if math.isnan(shift):
+        return math.nan, math.nan
+    if first_positive - ascending.searchsorted(0) > len(ascending) / 20:
+        return max(shift, smallest), 0.0
+    return shift, smallest if first_positive else smallest / _KNOT_RATIO
+
+
+def _estimate_shift(ascending: FloatArray, first_positive: int) -> float:
+    """Return the shift that makes three quantiles symmetric, or NaN if they are not skewed."""
+    median = ascending[(len(ascending) - 1) // 2]
+    deviations = np.abs(ascending - median)
+    deviations.sort()
+    end = find_separated_set(deviations, 3 * get_quantile(deviations, 0.75), 2)
+    if median == 0:
+        positives = ascending[first_positive:]
+        return get_quantile(positives, 0.5) if positives[0] * _ABOVE < positives[-1] else math.nan
+    if end < len(ascending):
+        ascending = ascending[np.abs(ascending - median) < deviations[end] * _BELOW]
+    low, middle, high = (get_quantile(ascending, level) for level in (0.1, 0.5, 0.9))
+    lower_gap, upper_gap = middle - low, high - middle
+    if lower_gap <= _RELATIVE_ROUNDING * middle or upper_gap <= lower_gap * _ABOVE:
+        return math.nan
+    shift = max(lower_gap * (upper_gap / (upper_gap - lower_gap)) - middle, 0)
+    return shift if shift <= 100 * high else math.nan
+
+
+def _estimate_variable(values: FloatArray, mode: LogMode) -> tuple[float, ...]:
+    """Return the fields of `Scales`, and whether the variable is discrete."""
+    ascending = _sort_observed(values)
+    count, middle = len(ascending), (len(ascending) - 1) // 2
+    median = ascending[middle]
+    # A computed value, such as a unit price, is often one value with several roundings.
+    rounding = _RELATIVE_ROUNDING * abs(median)
+    first, last = ascending.searchsorted(
+        [median - rounding, np.nextafter(median + rounding, 1e308)]
+    )
+    ascending[first:last] = median
+    shift, knot = _estimate_logarithm(ascending, mode)
+    transformed = ascending if math.isnan(shift) else _apply_logarithm(ascending, shift, knot)
+    center = get_quantile(transformed, 0.5)
+    deviations = np.abs(transformed - center)
+    scale = get_quantile(np.sort(deviations), 0.75) / _NORMAL_QUARTILE_OF_DEVIATIONS
+
+    run_bounds = np.flatnonzero(np.diff(ascending) > _RELATIVE_ROUNDING * np.abs(ascending[1:])) + 1
+    is_discrete = False
+    if len(run_bounds) < count - count // 4 or not scale:
+        run_lengths = np.diff(run_bounds, prepend=0, append=count)
+        common_mask = np.repeat(run_lengths >= max(2, count / 50), run_lengths)
+        is_discrete = 2 * np.count_nonzero(common_mask) > count or not scale
+        if is_discrete:
+            scale = _estimate_discrete_scale(ascending, deviations, common_mask, scale)
+    if not scale:
+        scale = abs(median) / 20 / (1 if math.isnan(shift) else max(median, knot) + shift)
+    if not scale:
+        return math.nan, math.nan, 0, 0, -_MIN_FENCE, _MIN_FENCE, is_discrete
+    lower_fence = center - _find_fence(center - transformed[middle::-1], scale)
+    upper_fence = center + _find_fence(transformed[middle:] - center, scale)
+    return shift, knot, center, scale, lower_fence, upper_fence, is_discrete
+
+
+def _estimate_discrete_scale(
+    ascending: FloatArray, deviations: FloatArray, common_mask: BoolArray, scale: float
+) -> float:
+    """Widen `scale` so that the variable's usual levels are not outliers; 0 if it has only one."""
+    count, median = len(ascending), ascending[(len(ascending) - 1) // 2]
+    magnitudes = np.sort(np.abs(ascending[ascending != 0]))
+    if not len(magnitudes):
+        return 0
+    near_mask = np.abs(ascending - median) <= 10 * _ABOVE * get_quantile(magnitudes, 0.5)
+    other_deviations = np.sort(deviations[near_mask & (ascending != median)])
+    has_levels = len(other_deviations) >= 3 or (common_mask & (ascending != median)).any()
+    if has_levels and len(magnitudes) < count and magnitudes[-1] <= magnitudes[0] * _ABOVE:
+        rare_fraction = min(len(magnitudes), count - len(magnitudes)) / count
+        step = float(deviations.max() + deviations.min())
+        return step / max(_compute_normal_quantile(1 - rare_fraction / 2), 1)
+    if not scale and len(other_deviations) >= 3:
+        level = 1 - len(other_deviations) / (4 * count)
+        scale = get_quantile(other_deviations, 0.75) / _compute_normal_quantile(level)
+    return max(scale, deviations.max(where=common_mask & near_mask, initial=0) / 2.5)
+
+
+def _find_fence(deviations: FloatArray, scale: float) -> float:
+    """Return the deviation beyond which a value is isolated; `deviations` ascend on one side."""
+    start = _MIN_FENCE * scale
+    if deviations[-1] * 1.5 <= start:
+        return start
+    end = find_separated_set(deviations, start, 1.5)
+    fence = max(1.5 * deviations.item(end - 1), start) if end else start
+    return fence * _ABOVE if end == len(deviations) else min(fence, deviations[end] * _BELOW)
