@@ -254,9 +254,9 @@ def _iter_known_difference_cases() -> Iterator[Case]:
     call = "get_latent_param('General', c('Triang', 'Triang'), 0.2, p = 2)"
     yield Case("one_parameter", call, known_differences=("triangular_moment", "latent_shape"))
     call = "Mallows_dist(general, rev(colMeans(general@Centers)), colMeans(general@Ranges))"
-    yield build_case("labelled_mean", "by_position", call)
+    yield build_case("labeled_mean", "by_position", call)
     call = "outliers.ranking(as.matrix(smooth), as.matrix(new_rows[3:1]))"
-    yield build_case("labelled_test_data", "by_position", call)
+    yield build_case("labeled_test_data", "by_position", call)
     yield build_case("one_mean", "one_mean", "Mallows_dist(general, c(1, 2, 3))")
     call = "int_Shapley_interaction(intData(cbind(c(0, 0.1), c(3, 3.4))), 0, 2, matrix(2))"
     yield build_case("one_variable", "one_variable", call)

@@ -1,14 +1,9 @@
 import inspect
-import subprocess
-import sys
 
 import pytest
 
 import pyintout as po
-
-
-def run_python(code):
-    return subprocess.check_output([sys.executable, "-c", code], text=True)
+from tests.subprocesses import run_python
 
 
 def test_help_works_without_scikit_learn():

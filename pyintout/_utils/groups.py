@@ -8,7 +8,6 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pyintout._utils.arrays import IndexArray
-from pyintout._utils.labels import get_label_indices
 from pyintout._utils.messages import format_labels
 from pyintout.exceptions import InputError, InputTypeError, Parameter
 
@@ -39,38 +38,6 @@ def get_key_names(
     return list(agrby) if is_names else None
 
 
-def split_keys(
-    microdata: Any, agrby: Any, names: tuple[str, str] = _PARAMETER_NAMES
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return the variables and the keys of the records, as two tables with the same rows."""
-    data, by = names
-    table = to_record_frame(microdata, data)
-    if key_names := get_key_names(table.columns, agrby, names):
-        return table.drop(columns=key_names), table[key_names]
-    keys, has_index = _to_key_frame(agrby, by)
-    if len(keys) != len(table):
-        could_be_names = len(keys) <= table.shape[1]
-        unknown_names = [x for x in keys.iloc[:, 0] if x not in table] if could_be_names else []
-        detail = (
-            f"{data} has no column {format_labels(unknown_names)}"
-            if unknown_names
-            else f"got {len(keys):,} labels"
-        )
-        raise InputError(
-            t"{Parameter(by)} must be column names, or one label for each of the "
-            t"{len(table):,} rows; {detail}"
-        )
-    if has_index and isinstance(microdata, pd.Series | pd.DataFrame):
-        if not keys.index.equals(table.index):
-            keys = keys.iloc[get_label_indices(table.index, keys.index, len(keys), by)]
-        # As in pandas, a column passed as itself is a key, and not also a variable.
-        key_names = [
-            name for name, key in keys.items() if name in table and key.equals(table[name])
-        ]
-        table = table.drop(columns=key_names) if key_names else table
-    return table, keys
-
-
 def factorize_groups(
     keys: pd.DataFrame, names: tuple[str, str] = _PARAMETER_NAMES
 ) -> tuple[IndexArray, pd.Index]:
@@ -84,10 +51,10 @@ def factorize_groups(
     levels, level_codes = [first_level], [np.arange(len(first_level))]
     for k in range(1, keys.shape[1]):
         inner_codes, level = _factorize_key(keys.iloc[:, k], names[1])
-        labelled_mask = (codes >= 0) & (inner_codes >= 0)
-        combined_codes = (codes * len(level) + inner_codes)[labelled_mask]
+        labeled_mask = (codes >= 0) & (inner_codes >= 0)
+        combined_codes = (codes * len(level) + inner_codes)[labeled_mask]
         codes = np.full(len(keys), -1)
-        codes[labelled_mask], pairs = pd.factorize(combined_codes, sort=True)
+        codes[labeled_mask], pairs = pd.factorize(combined_codes, sort=True)
         level_codes = [*(outer[pairs // len(level)] for outer in level_codes), pairs % len(level)]
         levels.append(level)
     arrays = [level.take(indices) for level, indices in zip(levels, level_codes, strict=True)]
@@ -146,19 +113,3 @@ def _factorize_key(key: "pd.Series[Any]", name: str) -> tuple[IndexArray, pd.Ind
             t"the labels in {Parameter(name)} must be of one sortable type: {error}"
         ) from None
     return codes, uniques.set_names([key.name])
-
-
-def _to_key_frame(labels: Any, name: str) -> tuple[pd.DataFrame, bool]:
-    """Return one column per key, and whether its index identifies the rows."""
-    if isinstance(labels, list) and labels and all(isinstance(x, pd.Series) for x in labels):
-        return pd.concat(labels, axis=1), True
-    if isinstance(labels, pd.DataFrame) and labels.shape[1]:
-        return labels, True
-    if isinstance(labels, pd.Index):
-        return labels.to_frame(index=False).set_axis(labels.names, axis=1), False
-    if not pd.api.types.is_list_like(labels, allow_sets=False) or getattr(labels, "ndim", 1) != 1:
-        raise InputTypeError(
-            t"{Parameter(name)} must be column names, or one label per row; got {labels!r:.60}"
-        )
-    key = pd.Series(labels, copy=False)
-    return key.to_frame(key.name), isinstance(labels, pd.Series | dict)

@@ -1,4 +1,4 @@
-"""`IntData`: a labelled table of intervals, with its latent moments."""
+"""`IntData`: a labeled table of intervals, with its latent moments."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace

@@ -29,7 +29,7 @@ def int_mean(data: IntData) -> IntData:
     Returns
     -------
     IntData
-        One row, labelled ``"mean"``, with the data's latent settings.
+        One row, labeled ``"mean"``, with the data's latent settings.
 
     Examples
     --------

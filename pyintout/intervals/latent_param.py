@@ -151,7 +151,7 @@ def resolve_latent(
 ) -> Latent:
     """Return the latent moments for the arguments of `int_data`; `latent_param` overrides.
 
-    Labelled arguments are aligned with `columns`. `ranges` (n × p) suppress the warning about a
+    Labeled arguments are aligned with `columns`. `ranges` (n × p) suppress the warning about a
     variable without latent values where its intervals are all points.
     """
     if latent_param is not None:

@@ -143,7 +143,7 @@ class Dist:
         return view
 
     def to_frame(self) -> pd.DataFrame:
-        """Return the labelled n × n matrix."""
+        """Return the labeled n × n matrix."""
         n = self.n_rows
         check_available_memory(
             8 * n * n, f"a square matrix of {n:,} rows", "Use to_numpy() instead."

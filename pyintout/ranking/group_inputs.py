@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from pyintout._utils.arrays import BoolArray
-from pyintout._utils.groups import get_key_names, split_keys
 from pyintout._utils.messages import format_labels
 from pyintout.exceptions import InputError, Parameter
 from pyintout.intervals.container import IntData
@@ -25,7 +24,7 @@ from pyintout.ranking.inputs import (
 from pyintout.ranking.tables import convert_table, stack_tables
 from pyintout.robust.imcd import ImcdFit
 from pyintout.robust.random import RRandom
-from pyintout.tables.frames import to_pandas
+from pyintout.tables.keys import split_keys
 
 
 def prepare_table_groups(
@@ -109,38 +108,15 @@ def _extract_keys(
 
     `source` is the argument that `table` was converted from.
     """
-    key_names = get_key_names(table.columns, by, parameter_names)
-    if key_names is not None:
-        return table[key_names], key_names
-    is_labelled = isinstance(source, pd.DataFrame | pd.Series)
-    if isinstance(by, list) and by and isinstance(to_pandas(by[0]), pd.Series):
-        labels: object = [_convert_labels(column, table, is_labelled) for column in by]
-    else:
-        labels = _convert_labels(by, table, is_labelled)
-    values, keys = split_keys(table, labels, parameter_names)
-    return keys.set_axis(table.index), list(table.columns.difference(values.columns, sort=False))
-
-
-def _convert_labels(labels: object, table: pd.DataFrame, is_table_labelled: bool) -> object:
-    """Convert `labels` to pandas. Rows are paired by position unless both sides have an index."""
-    converted = to_pandas(labels)
-    is_positional = converted is not labels or not is_table_labelled
-    is_pandas = isinstance(converted, pd.DataFrame | pd.Series)
-    if is_positional and is_pandas and len(converted) == len(table):  # type: ignore[arg-type]
-        return converted.set_axis(table.index)  # type: ignore[attr-defined]
-    return converted
+    is_labeled = isinstance(source, pd.DataFrame | pd.Series)
+    values, keys = split_keys(table, by, parameter_names, is_labeled=is_labeled)
+    return keys, list(table.columns.difference(values.columns, sort=False))
 
 
 def _extract_interval_keys(
     data: IntData, by: object, parameter_names: tuple[str, str]
 ) -> pd.DataFrame:
-    if pd.api.types.is_scalar(by):
-        raise InputError(
-            t"with intervals, {Parameter(parameter_names[1])} must be one label for each of the "
-            t"{len(data):,} rows; got {by!r}"
-        )
-    table = pd.DataFrame(index=data.index)
-    return _extract_keys(table, table, by, parameter_names)[0]
+    return split_keys(pd.DataFrame(index=data.index), by, parameter_names)[1]
 
 
 def _get_test_key_names(

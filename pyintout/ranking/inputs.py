@@ -87,9 +87,9 @@ def select_interval_columns(
 
 
 def label_test_columns(data: pd.DataFrame, test_data: pd.DataFrame) -> pd.DataFrame:
-    """Give unlabelled `test_data` the column names of `data`, by position."""
-    is_unlabelled = is_default_index(test_data.columns) and test_data.shape[1] == data.shape[1]
-    if is_unlabelled and not test_data.columns.isin(data.columns).all():
+    """Give unlabeled `test_data` the column names of `data`, by position."""
+    is_unlabeled = is_default_index(test_data.columns) and test_data.shape[1] == data.shape[1]
+    if is_unlabeled and not test_data.columns.isin(data.columns).all():
         return test_data.set_axis(data.columns, axis=1)
     return test_data
 

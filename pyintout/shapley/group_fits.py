@@ -1,4 +1,4 @@
-"""`GroupFits`: one fit per group, kept as arrays and labelled on access."""
+"""`GroupFits`: one fit per group, kept as arrays and labeled on access."""
 
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass

@@ -9,14 +9,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 lazy import dask.dataframe as dd
 
-from pyintout._utils.groups import GroupKeys
+from pyintout._utils.groups import GroupKeys, to_record_frame
 from pyintout._utils.messages import format_labels, warn
 from pyintout._utils.optional_dependencies import is_dask_collection
 from pyintout.exceptions import InputError, InputTypeError, Parameter, PyintoutWarning
 from pyintout.intervals.construct import int_data
 from pyintout.intervals.container import IntData, require_int_data
 from pyintout.intervals.layouts import find_named_pairs
-from pyintout.intervals.microdata.records import split_table_keys
 from pyintout.robust.random import RRandom, Seed
 from pyintout.robust.thresholds import VerdictCutoff
 from pyintout.shapley.group_fits import GroupFits
@@ -33,9 +32,8 @@ from pyintout.shapley.group_verdicts import (
 from pyintout.shapley.verdicts import RowVerdicts
 from pyintout.tables.cells import classify_column
 from pyintout.tables.frames import to_pandas
+from pyintout.tables.keys import split_keys
 lazy from pyintout._utils.partitions import transform_groups, validate_dask_keys
-
-_PARAMETER_NAMES = ("data", "by")
 
 
 @overload
@@ -128,7 +126,7 @@ def explain_groups(
         if points and not data.is_points:
             raise InputError(t"{Parameter('points')} does not apply to an IntData of intervals")
     else:
-        table, keys = _split_table(to_pandas(data), by)
+        table, keys = _split_table(data, by)
         intervals = _read_table(table, points, table.index)
     grouping, fit, matched, verdicts = _judge_rows(intervals, keys, intervals.index, **options)
     messages = collect_warnings(intervals, grouping, matched)
@@ -144,32 +142,18 @@ def explain_groups(
 
 
 def _get_int_data_keys(data: IntData, by: GroupKeys) -> pd.DataFrame:
-    index = require_int_data(data, allow_missing=True).index
-    names: list[Any] = [name for name in index.names if name is not None]
-    if pd.api.types.is_scalar(by) and by not in names:
-        raise InputError(
-            t"{Parameter('by')} must be one label per row, or name a level of the index; got "
-            t"{by!r}, and the index has {format_labels(names) or 'no named level'}"
-        )
-    levels = pd.DataFrame({name: index.get_level_values(name) for name in names}, index)
-    return split_table_keys(levels, by, _PARAMETER_NAMES)[1]
+    return split_keys(pd.DataFrame(index=require_int_data(data, allow_missing=True).index), by)[1]
 
 
-def _split_table(table: object, by: GroupKeys) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Return the variables and the keys; `by` may name index levels as well as columns."""
-    if isinstance(table, pd.DataFrame):
-        if not table.index.is_unique:
-            raise InputError("the index of data repeats labels: call reset_index() first")
-        names = by if isinstance(by, list | tuple) else [by]
-        levels: list[Any] = [x for x in table.index.names if x is not None and x not in table]
-        if len(names) <= table.shape[1] + len(levels):
-            levels = [name for name in names if isinstance(name, str) and name in levels]
-            table = table.assign(**{name: table.index.get_level_values(name) for name in levels})
-    return split_table_keys(table, by, _PARAMETER_NAMES)
+def _split_table(data: object, by: GroupKeys) -> tuple[pd.DataFrame, pd.DataFrame]:
+    table = to_record_frame(to_pandas(data), "data")
+    if not table.index.is_unique:
+        raise InputError("the index of data repeats labels: call reset_index() first")
+    return split_keys(table, by, is_labeled=isinstance(data, pd.DataFrame | pd.Series))
 
 
 def _read_table(table: pd.DataFrame, points: bool, index: pd.Index) -> IntData:
-    """Read the variables of `table`, labelled by `index` and never by a text column."""
+    """Read the variables of `table`, labeled by `index` and never by a text column."""
     column_types = [classify_column(column) for _, column in table.items()]
     # Pairing by position could read two ordinary variables as one interval.
     if not points and not find_named_pairs(table, column_types):

@@ -1,4 +1,3 @@
-import subprocess
 import sys
 import time
 
@@ -12,14 +11,11 @@ from pyintout._utils.messages import format_labels
 from pyintout._utils.optional_dependencies import import_optional
 from pyintout._utils.threads import map_in_threads
 from pyintout.exceptions import InputError
-
-
-def run_python(code):
-    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=False)
+from tests.subprocesses import run_python
 
 
 def test_importing_the_package_loads_no_heavy_library():
-    loaded = run_python("import sys, pyintout; print(*sys.modules)").stdout.split()
+    loaded = run_python("import sys, pyintout; print(*sys.modules)").split()
     heavy = {"numba", "matplotlib", "sklearn", "rpy2", "scipy.stats", "dask", "rdata", "jinja2"}
     assert "pyintout" in loaded
     assert not heavy.intersection(loaded)
@@ -27,14 +23,15 @@ def test_importing_the_package_loads_no_heavy_library():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems do not enforce the limit")
 def test_a_memory_limit_raises_too_large_error():
-    result = run_python(
+    output = run_python(
         "import resource, psutil, numpy as np, pyintout as po\n"
         "data = po.int_data(np.zeros((20000, 2)))\n"
         "cap = psutil.Process().memory_info().vms + 10**9\n"
         "resource.setrlimit(resource.RLIMIT_AS, (cap, cap))\n"
-        "po.imah_dist_pairs(data, cov=[[1]])"
+        "try: po.imah_dist_pairs(data, cov=[[1]])\n"
+        "except po.TooLargeError as error: print(error)"
     )
-    assert "TooLargeError: a matrix of 20,000 × 20,000 distances needs 3.20 GB" in result.stderr
+    assert "a matrix of 20,000 × 20,000 distances needs 3.20 GB" in output
 
 
 def test_a_missing_extra_is_named():

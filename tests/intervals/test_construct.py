@@ -32,10 +32,10 @@ def test_path_error_names_read_intervals():
 
 
 def test_labels():
-    unlabelled = TABLE.reset_index(drop=True)
-    assert po.int_data(unlabelled).index.equals(pd.RangeIndex(2))
-    assert po.int_data(unlabelled.assign(kind="k", site=["u", "v"])).index.tolist() == ["u", "v"]
-    assert po.int_data(unlabelled.assign(site=["007", "08"])).index.tolist() == ["007", "08"]
+    unlabeled = TABLE.reset_index(drop=True)
+    assert po.int_data(unlabeled).index.equals(pd.RangeIndex(2))
+    assert po.int_data(unlabeled.assign(kind="k", site=["u", "v"])).index.tolist() == ["u", "v"]
+    assert po.int_data(unlabeled.assign(site=["007", "08"])).index.tolist() == ["007", "08"]
     assert po.int_data(TABLE.assign(site=["u", "v"])).index.tolist() == ["a", "b"]
     renamed = po.int_data(TABLE, var_names=["heat"], obs_names=["p", "q"])
     assert (renamed.columns.tolist(), renamed.index.tolist()) == (["heat"], ["p", "q"])

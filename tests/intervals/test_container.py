@@ -76,7 +76,7 @@ def test_concat_matches_variables_by_name():
     assert joined.nb_micro_units.tolist() == [4, 5, 6]
 
 
-def test_concat_renumbers_unlabelled_rows():
+def test_concat_renumbers_unlabeled_rows():
     part = po.int_data([[0, 1], [2, 3]])
     assert po.IntData.concat([part, part]).index.tolist() == [0, 1, 2, 3]
 

@@ -95,10 +95,10 @@ def test_identical_variables_pool_their_latent_values(umicro):
     assert symmetric.latent_param == pytest.approx([np.nanmean(pooled**2) / 4])
 
 
-def test_labelled_arguments_are_matched_by_name(umicro):
+def test_labeled_arguments_are_matched_by_name(umicro):
     kde = po.int_data(BOUNDS, latent_case="General", umicro=umicro.to_numpy())
-    for labelled in (umicro[["b", "a"]], umicro.assign(c=0.0)[["c", "b", "a"]]):
-        assert po.int_data(BOUNDS, latent_case="General", umicro=labelled) == kde
+    for labeled in (umicro[["b", "a"]], umicro.assign(c=0.0)[["c", "b", "a"]]):
+        assert po.int_data(BOUNDS, latent_case="General", umicro=labeled) == kde
     swapped = [pd.DataFrame(x, ["a", "b"], ["a", "b"]).iloc[::-1, ::-1] for x in kde.latent_param]
     assert po.int_data(BOUNDS, latent_param=swapped) == kde
 

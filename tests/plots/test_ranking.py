@@ -14,7 +14,7 @@ from tests.plots.inspection import (
 )
 
 
-def test_scores_descend_with_the_top_rows_labelled():
+def test_scores_descend_with_the_top_rows_labeled():
     ax = plots.plot_scores(po.outliers_ranking(pd.Series([1, 2, 4, 50, 8], list("abcde"))), top=2)
     np.testing.assert_allclose(get_points(ax), [[1, 0.6], [2, 0.5], [3, 1 / 3], [4, 0], [5, 0]])
     assert get_annotations(ax) == {"d": (1, 0.6), "e": (2, 0.5)}

@@ -18,6 +18,7 @@ import pyintout as po
 from pyintout.ranking.clustering import cluster_rows, estimate_clustering_bytes
 from pyintout.ranking.kernels.compiler import compile_kernel
 from pyintout.ranking.metrics import build_metric_coordinates
+from tests.subprocesses import run_python
 
 X = np.random.default_rng(0).integers(0, 20, (2600, 3))
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs fork, terminals and rlimits")
@@ -43,13 +44,6 @@ results += [po.outliers_ranking(x, clus={"meth": m}).hie.height for m in codes.L
 values = np.nan_to_num(np.concatenate(results), nan=-1)
 print(hashlib.sha256(values.tobytes()).hexdigest(), "numba" in sys.modules)
 """
-
-
-def run_python(script, cwd=None, **environment):
-    command = [sys.executable, "-W", "error::RuntimeWarning", "-c", script]
-    return subprocess.check_output(
-        command, text=True, cwd=cwd, env=os.environ | environment
-    ).split()
 
 
 def compute_all_scores(_=None):
@@ -135,13 +129,13 @@ import sys, numpy, pyintout
 pyintout.outliers_ranking(numpy.random.default_rng(0).normal(size=(100, 20))).hie.to_linkage()
 print("numba" in sys.modules)
 """
-    assert run_python(script) == ["False"]
+    assert run_python(script).split() == ["False"]
 
 
 def test_interpreted_and_compiled_kernels_give_identical_results():
-    digest, is_numba_imported = run_python(ALL_KERNELS_SCRIPT, NUMBA_DISABLE_JIT="1")
+    digest, is_numba_imported = run_python(ALL_KERNELS_SCRIPT, NUMBA_DISABLE_JIT="1").split()
     assert is_numba_imported == "False"
-    assert run_python(ALL_KERNELS_SCRIPT, NUMBA_DISABLE_JIT="0") == [digest, "True"]
+    assert run_python(ALL_KERNELS_SCRIPT, NUMBA_DISABLE_JIT="0").split() == [digest, "True"]
 
 
 @linux_only
@@ -171,7 +165,7 @@ def test_change_in_another_source_file_invalidates_cache(tmp_path):
     package = Path(po.__file__).parent
     shutil.copytree(package, tmp_path / "pyintout", ignore=shutil.ignore_patterns("__pycache__"))
     script = "import pyintout as po; print(po.dist([[0, 0], [3, 4]] * 500).to_numpy()[0])"
-    assert run_python(script, tmp_path) == ["5.0"]
+    assert run_python(script, tmp_path).split() == ["5.0"]
     codes = tmp_path / "pyintout" / "ranking" / "codes.py"
     codes.write_text(codes.read_text("utf-8") + "SQUARE, ABSOLUTE = ABSOLUTE, SQUARE\n", "utf-8")
-    assert run_python(script, tmp_path) == ["5.0"]
+    assert run_python(script, tmp_path).split() == ["5.0"]

@@ -27,11 +27,11 @@ def compute_extremes(
     if np.count_nonzero(is_run_start) * _MIN_MEAN_RUN_LENGTH <= len(codes):
         # Records in time order form long runs of one group, which reduce several times faster.
         starts = np.flatnonzero(is_run_start)
-        labelled_mask = codes[starts] >= 0
-        groups = codes[starts[labelled_mask]]
+        labeled_mask = codes[starts] >= 0
+        groups = codes[starts[labeled_mask]]
         for j, values in enumerate(variables):
-            np.fmin.at(lower[:, j], groups, np.fmin.reduceat(values, starts)[labelled_mask])
-            np.fmax.at(upper[:, j], groups, np.fmax.reduceat(values, starts)[labelled_mask])
+            np.fmin.at(lower[:, j], groups, np.fmin.reduceat(values, starts)[labeled_mask])
+            np.fmax.at(upper[:, j], groups, np.fmax.reduceat(values, starts)[labeled_mask])
         return lower, upper
     for j, values in enumerate(variables):
         for block in iter_row_blocks(len(codes), 1):

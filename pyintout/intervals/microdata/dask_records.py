@@ -172,9 +172,9 @@ def _encode_groups(
 ) -> pd.DataFrame:
     """Replace the keys with group codes, which shuffle quickly whatever the keys' type."""
     records = read(partition)
-    labelled_mask = records.codes >= 0
-    codes = groups.get_indexer(records.groups)[records.codes[labelled_mask]]
-    arrays = [*(values[labelled_mask] for values in records.variables), codes]
+    labeled_mask = records.codes >= 0
+    codes = groups.get_indexer(records.groups)[records.codes[labeled_mask]]
+    arrays = [*(values[labeled_mask] for values in records.variables), codes]
     return pd.DataFrame(dict(zip(columns, arrays, strict=True)))
 
 

@@ -49,7 +49,7 @@ def get_latent_var(
     Returns
     -------
     DataFrame of shape (n_records, p)
-        Labelled like the records. NaN marks endpoints, zero ranges, missing values, and groups
+        Labeled like the records. NaN marks endpoints, zero ranges, missing values, and groups
         that have no interval. A record outside its interval has |U| > 1.
 
     References
@@ -105,7 +105,7 @@ def _find_group_rows(groups: pd.Index, index: pd.Index, agrlevels: ArrayLike | N
         index = groups
     elif not has_labels:
         raise InputError(
-            f"macrodata has {len(index)} unlabelled rows for {len(groups)} groups: "
+            f"macrodata has {len(index)} unlabeled rows for {len(groups)} groups: "
             "give each row's group in agrlevels"
         )
     rows = index.get_indexer(groups)

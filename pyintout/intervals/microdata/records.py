@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pyintout._utils.arrays import BoolArray, FloatArray, IndexArray
-from pyintout._utils.groups import factorize_groups, split_keys, to_record_frame
+from pyintout._utils.groups import factorize_groups, to_record_frame
 from pyintout._utils.messages import format_labels
 from pyintout.exceptions import InputError, InputTypeError, Parameter
 from pyintout.intervals.container import IntData
@@ -21,6 +21,7 @@ from pyintout.intervals.microdata.bounds import (
 from pyintout.intervals.microdata.periods import TimeSpan, contains_grouper, split_period_keys
 from pyintout.tables.cells import parse_number_column
 from pyintout.tables.frames import to_pandas
+from pyintout.tables.keys import split_keys
 
 _AGRBY = Parameter("agrby")
 
@@ -63,10 +64,10 @@ class Records:
             if blank_mask.any():
                 blank_mask &= np.isnan(values)
         codes, groups = factorize_groups(keys)
-        unlabelled_mask = (codes < 0) & ~blank_mask
-        if unlabelled_mask.any():
+        unlabeled_mask = (codes < 0) & ~blank_mask
+        if unlabeled_mask.any():
             raise InputError(
-                t"{_AGRBY} has no label at row {format_labels(table.index[unlabelled_mask])}: "
+                t"{_AGRBY} has no label at row {format_labels(table.index[unlabeled_mask])}: "
                 t"give these rows a group, or drop them"
             )
         return cls(table.index, table.columns, variables, codes, groups, blank_mask)
@@ -121,26 +122,11 @@ def _split_records(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     if isinstance(microdata, IntData):
         raise InputTypeError("microdata must be raw records; an IntData is already aggregated")
-    microdata = to_pandas(microdata)
+    table = to_record_frame(to_pandas(microdata), "microdata")
     if contains_grouper(agrby):
-        return split_period_keys(to_record_frame(microdata, "microdata"), agrby, time_spans)
-    return split_table_keys(microdata, agrby)
-
-
-def split_table_keys(
-    table: object, by: Any, names: tuple[str, str] = ("microdata", "agrby")
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Call `split_keys`, aligning Polars and Arrow keys by position since they have no index."""
-    is_list = isinstance(by, list) and bool(by) and not pd.api.types.is_scalar(by[0])
-    converted = []
-    for key in by if is_list else [by]:
-        pandas_key = to_pandas(key)
-        if pandas_key is not key and isinstance(table, pd.DataFrame | pd.Series):
-            assert isinstance(pandas_key, pd.DataFrame | pd.Series)
-            if len(pandas_key) == len(table):
-                pandas_key = pandas_key.set_axis(table.index)
-        converted.append(pandas_key)
-    return split_keys(table, converted if is_list else converted[0], names)
+        return split_period_keys(table, agrby, time_spans)
+    is_labeled = isinstance(microdata, pd.DataFrame | pd.Series)
+    return split_keys(table, agrby, ("microdata", "agrby"), is_labeled=is_labeled)
 
 
 def _parse_variable(column: "pd.Series[Any]") -> FloatArray:

@@ -91,11 +91,11 @@ def _decode_imcd_fit(document: Node, node: Node, columns: pd.Index) -> ImcdFit:
     index = _decode_unique_labels(document["row_labels"])
     if len(index) != len(fit.final_z):
         document["row_labels"].reject(f"{len(fit.final_z)} labels")
-    labelled_fit = ImcdFit.from_arrays(fit, index, columns)
+    labeled_fit = ImcdFit.from_arrays(fit, index, columns)
     return replace(
-        labelled_fit,
+        labeled_fit,
         latent=latent,
-        raw_z=labelled_fit.raw_z if node["raw_z"] else None,
+        raw_z=labeled_fit.raw_z if node["raw_z"] else None,
         cor=pd.DataFrame(node["cor"].get_floats(p, p), columns, columns) if node["cor"] else None,
     )
 

@@ -55,7 +55,7 @@ def test_groups_numbered_from_zero_are_labels_not_positions():
     ("macrodata", "options", "message"),
     [
         (BOUNDS.set_axis(["c", "d"]), {}, "no row for the groups 'a', 'b'.*agrlevels"),
-        (BOUNDS.to_numpy()[:1], {"seq": "LbUb_VarbyVar"}, "1 unlabelled rows for 2 groups"),
+        (BOUNDS.to_numpy()[:1], {"seq": "LbUb_VarbyVar"}, "1 unlabeled rows for 2 groups"),
         (BOUNDS, {"agrlevels": ["a"]}, "2 distinct labels"),
         (BOUNDS, {"agrlevels": ["a", "a"]}, "2 distinct labels"),
         (BOUNDS.iloc[:, :2], {}, "macrodata is missing 'y'"),
