@@ -45,8 +45,8 @@ def compute_variants():
     }
 
 
-def load_pickle(name):
-    return pickle.loads((STORED_DIRECTORY / f"{name}_0226ea6.pickle").read_bytes())
+def load_pickle(name, release="0226ea6"):
+    return pickle.loads((STORED_DIRECTORY / f"{name}_{release}.pickle").read_bytes())
 
 
 def assert_same_result(actual, expected):
@@ -148,3 +148,19 @@ def test_stored_random_stream_continues():
     expected = po.RRandom(1)
     expected.sample(27, 5)
     assert_same_result(load_pickle("verification")["random"].sample(27, 5), expected.sample(27, 5))
+
+
+@pytest.mark.parametrize("name", ["explanation", "calibrated_explanation", "grouped_explanation"])
+def test_stored_explanations_keep_their_verdicts(name):
+    stored = load_pickle("results", "5a15ff0")
+    assert_same_result(stored[name].to_frame(), stored["expected"][name])
+    assert "Rule: " in repr(stored[name])
+
+
+def test_stored_fit_file_gives_its_verdicts():
+    today = pd.read_csv(STORED_DIRECTORY / "today.csv")
+    fit = po.read_fit(STORED_DIRECTORY / "fit_5a15ff0.json")
+    actual = po.explain_groups(today, fit=fit, points=True).to_frame()
+    expected = pd.read_csv(STORED_DIRECTORY / "verdicts_5a15ff0.csv", index_col="row")
+    names = ["distance", "limit", "is_outlier", "in_fit", "shapley_price", "shapley_quantity"]
+    assert_same_result(actual[names], expected[names].rename_axis(None))

@@ -259,10 +259,8 @@ def _estimate_variable(values: FloatArray, mode: LogMode) -> tuple[float, ...]:
     median = ascending[middle]
     # A computed value, such as a unit price, is often one value with several roundings.
     rounding = _RELATIVE_ROUNDING * abs(median)
-    first, last = ascending.searchsorted(
-        [median - rounding, np.nextafter(median + rounding, 1e308)]
-    )
-    ascending[first:last] = median
+    first = ascending.searchsorted(median - rounding)
+    ascending[first : ascending.searchsorted(median + rounding, "right")] = median
     shift, knot = _estimate_logarithm(ascending, mode)
     transformed = ascending if math.isnan(shift) else _apply_logarithm(ascending, shift, knot)
     center = get_quantile(transformed, 0.5)
