@@ -1,6 +1,6 @@
-"""Resolve a `by` argument to key columns. Every grouped function calls `split_keys`."""
+"""The columns that accompany the variables: the keys of `by`, and `keep_columns`."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import pandas as pd
@@ -52,6 +52,80 @@ def split_keys(
     # As in pandas, a column passed as itself is a key, and not also a variable.
     column_names = [x for x, key in key_frame.items() if x in table and key.equals(table[x])]
     return table.drop(columns=column_names), key_frame
+
+
+def validate_column_names(
+    requested: Any, available: pd.Index, parameter_name: str, table_name: str = "data"
+) -> list[Hashable]:
+    """Return one name or several as a list without repeats, if all are in `available`."""
+    names = list(requested) if pd.api.types.is_list_like(requested) else [requested]
+    missing = [x for x in names if not pd.api.types.is_hashable(x) or x not in available]
+    if missing:
+        raise InputError(
+            t"{Parameter(parameter_name)} has {format_labels(missing)}, but "
+            t"{Parameter(table_name)} has {format_labels(available, 10)}"
+        )
+    return list(dict.fromkeys(names))
+
+
+def select_kept_columns(
+    table: pd.DataFrame, keep_columns: object, table_name: str = "data"
+) -> tuple[pd.DataFrame | None, list[Hashable]]:
+    """Return the kept columns on the index of `table`, and those that are named in `table`.
+
+    `keep_columns` is None, column names, or a table or column with one row per row of `table`.
+    For an `IntData`, pass an empty table with its index.
+    """
+    if keep_columns is None:
+        return None, []
+    kept = to_pandas(keep_columns)
+    if isinstance(kept, pd.DataFrame | pd.Series):
+        labels = kept.index if isinstance(keep_columns, pd.DataFrame | pd.Series) else None
+        rows = get_label_indices(table.index, labels, len(kept), "keep_columns")
+        return pd.DataFrame(kept).iloc[rows].set_axis(table.index), []
+    if not table.shape[1]:
+        raise InputTypeError(
+            t"with intervals or distances, {Parameter('keep_columns')} must be a table with one "
+            t"row for each row of {Parameter(table_name)}; got {keep_columns!r:.60}"
+        )
+    names = validate_column_names(keep_columns, table.columns, "keep_columns", table_name)
+    return table[names], names
+
+
+def build_ambiguous_kept_error(
+    names: Sequence[Hashable], kept_names: Sequence[Hashable]
+) -> InputError:
+    """Return the error for kept columns that may or may not be variables, beside `names`."""
+    return InputError(
+        t"{Parameter('keep_columns')} has {format_labels(kept_names)}, which could also be "
+        t"a variable. Name the variables: {Parameter('columns', list(names))} or "
+        t"{Parameter('columns', [*names, *kept_names])}"
+    )
+
+
+def get_kept_output_names(
+    kept_names: Iterable[Hashable], result_names: Iterable[Hashable]
+) -> list[Hashable]:
+    """Return the kept columns' names, with ``_`` appended to those that are in `result_names`."""
+    kept_names = list(kept_names)
+    reserved_names = set(result_names)
+    output_names = []
+    for name in kept_names:
+        if name in reserved_names:
+            while name in reserved_names or name in kept_names:
+                name = f"{name}_"
+        output_names.append(name)
+    return output_names
+
+
+def prepend_kept_columns(results: pd.DataFrame, kept: pd.DataFrame | None) -> pd.DataFrame:
+    """Return the columns of `kept` followed by those of `results`, with rows paired by position."""
+    if kept is None:
+        return results
+    names = get_kept_output_names(kept.columns, results.columns)
+    parts = [kept.set_axis(names, axis=1), results]
+    table = pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
+    return table.set_axis(results.index)
 
 
 def _align_labels(
