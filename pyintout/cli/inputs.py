@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from pyintout.cli.messages import print_stderr, show_spinner
 from pyintout.cli.options import collect_latent_options, split_option_values
 from pyintout.intervals.container import IntData
 from pyintout.io.tabular.reading import Dataset, read_dataset, select_intervals
-from pyintout.tables.schema import DataKind, ReadOptions, Schema
+from pyintout.tables.schema import ReadOptions, RequestedKind, Schema
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,10 +27,11 @@ class InputOptions:
             field.name: params.get(field.name) for field in fields(ReadOptions)
         }
         for name in ("id", "columns", "na_values"):
-            values[name] = tuple(split_option_values(values[name]))
-        values["sort_bounds"] = bool(values["sort_bounds"])
+            values[name] = split_option_values(values[name]) or None
+        values["header"] = not params.get("no_header")
+        options = ReadOptions.from_arguments(**values)
         by = split_option_values(params.get("by"))
-        return cls(options=ReadOptions(**values), by=by, latent=collect_latent_options(params))
+        return cls(options=options, by=by, latent=collect_latent_options(params))
 
     @property
     def columns(self) -> list[str]:
@@ -54,7 +55,7 @@ class InputOptions:
     def read(
         self,
         path: Path,
-        kind: DataKind | Literal["auto"],
+        kind: RequestedKind,
         *,
         keys: Sequence[str] = (),
         time_key: str | None = None,

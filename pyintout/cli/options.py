@@ -34,6 +34,21 @@ Id = Annotated[
         INPUT, "NAMES", "The column or columns of row labels. Default: the first unique text."
     ),
 ]
+Derive = Annotated[
+    list[str] | None,
+    define_option(
+        INPUT,
+        "NAME=FORMULA",
+        "Add a column, such as price=Val/Quant, computed with + - * / ( ) and log. Put a name "
+        "with spaces in backticks. Repeatable.",
+    ),
+]
+NoHeader = Annotated[
+    bool,
+    define_option(
+        _FILES, None, "The first row is data. The columns are named V1, V2, ...", "--no-header"
+    ),
+]
 Sheet = Annotated[
     str | None,
     define_option(_FILES, "NAME", "The sheet of a workbook, or the object in an .RData file."),

@@ -2,18 +2,22 @@
 
 import codecs
 import dataclasses
-import json
 import numbers
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from types import NoneType, UnionType
-from typing import Any, Literal, Self, TypeAliasType, get_args, get_origin, get_type_hints
+from typing import Any, Literal, Self
 
-from pyintout._utils.messages import format_labels, validate_option
+lazy import msgspec
+
+from pyintout._utils.messages import validate_option
 from pyintout.exceptions import InputError, Parameter
 from pyintout.tables.cell_syntax import DecimalSeparator
 from pyintout.tables.row_labels import LabelType
 
 type DataKind = Literal["intervals", "records", "numbers", "mixed", "distances"]
+# "table" is intervals if the file has any, and otherwise its columns of numbers. "auto" also
+# accepts R's distances, but rejects a file of which it would leave out numbers or text.
+type RequestedKind = DataKind | Literal["table", "auto"]
 type VariableRole = Literal["bounds", "centers", "cells", "number", "boolean", "text"]
 
 _MAX_LISTED_NAMES = 12
@@ -22,7 +26,10 @@ _DELIMITER_NAMES = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar", " "
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """The caller's options for reading a file; see `read_intervals`."""
+    """The caller's options for reading a file; see `read_intervals`.
+
+    Each item of `derive` is a definition such as ``price=Val/Quant``.
+    """
 
     id: tuple[str, ...] = ()
     columns: tuple[str, ...] = ()
@@ -34,8 +41,36 @@ class ReadOptions:
     decimal: DecimalSeparator | None = None
     encoding: str | None = None
     na_values: tuple[str, ...] = ()
+    header: bool = True
+    derive: tuple[str, ...] = ()
+
+    @classmethod
+    def from_arguments(cls, **keywords: Any) -> Self:
+        """Convert a function's keywords: None is unset, and one value stands for a list of it.
+
+        Examples
+        --------
+        >>> options = ReadOptions.from_arguments(na_values=-999, derive={"area": "width*height"})
+        >>> options.na_values, options.derive
+        (('-999',), ('`area`=width*height',))
+        """
+        values = {name: value for name, value in keywords.items() if value is not None}
+        if isinstance(derive := values.get("derive"), Mapping):
+            values["derive"] = [f"`{name}`={expression}" for name, expression in derive.items()]
+        for name in values.keys() & {"id", "columns", "na_values", "derive"}:
+            is_list = isinstance(values[name], Iterable) and not isinstance(values[name], str)
+            values[name] = tuple(map(str, values[name] if is_list else [values[name]]))
+        if values.get("columns") == ():
+            raise InputError(t"{Parameter('columns')} is empty; omit it to read every variable")
+        return cls(**values)
 
     def __post_init__(self) -> None:
+        # To pandas, header=0 is a header in the first line.
+        if not isinstance(self.header, bool):
+            raise InputError(
+                t"{Parameter('header')} must be True or False; got {self.header!r}. For a header "
+                t"at another line, pass {Parameter('skip_rows')}"
+            )
         if self.decimal is not None:
             validate_option(self.decimal, DecimalSeparator, "decimal")
         for name in ("skip_rows", "skip_footer"):
@@ -116,19 +151,10 @@ class Schema:
     footer: tuple[str, ...] = ()
     decimal: DecimalSeparator | None = None
 
-    def to_dict(self) -> dict[str, Any]:
-        """Return the schema as plain JSON values."""
-        values: dict[str, Any] = json.loads(json.dumps(dataclasses.asdict(self)))
-        return values
-
-    @classmethod
-    def from_dict(cls, values: object) -> Self:
-        """Validate and convert the result of `to_dict`; raise `InputError` if it is invalid."""
-        schema: Self = convert_json(values, cls, "schema")
-        is_interval = {x.role in ("bounds", "centers", "cells") for x in schema.variables}
-        if is_interval != {schema.kind == "intervals"}:
-            raise InputError(f"schema.variables is empty or invalid for the kind '{schema.kind}'")
-        return schema
+    def __post_init__(self) -> None:
+        is_interval = {x.role in ("bounds", "centers", "cells") for x in self.variables}
+        if self.kind != "distances" and is_interval != {self.kind == "intervals"}:
+            raise InputError(f"variables is empty or invalid for the kind '{self.kind}'")
 
     def describe(self) -> dict[str, str]:
         """Return a line of text for each property that is set, for the summary and the report."""
@@ -161,23 +187,30 @@ def _join_names(names: list[str]) -> str:
     return "; ".join(names[:_MAX_LISTED_NAMES]) + suffix
 
 
-def convert_json(value: object, annotation: Any, path: str) -> Any:
-    """Convert a JSON value to the type `annotation`; `path` locates it in an error message."""
-    if isinstance(annotation, TypeAliasType):
-        annotation = annotation.__value__
-    origin, arguments = get_origin(annotation), get_args(annotation)
-    if origin is UnionType and NoneType in arguments:
-        return None if value is None else convert_json(value, arguments[0], path)
-    if origin is tuple and isinstance(value, list):
-        return tuple(convert_json(item, arguments[0], path) for item in value)
-    if dataclasses.is_dataclass(annotation) and isinstance(value, dict):
-        hints = get_type_hints(annotation)
-        if names := hints.keys() ^ value.keys():
-            raise InputError(
-                f"{path} has missing or unknown fields: {format_labels(sorted(names))}"
-            )
-        fields = {name: convert_json(value[name], hints[name], f"{path}.{name}") for name in hints}
-        return annotation(**fields)  # type: ignore[operator]
-    if type(value) is annotation or (origin is Literal and value in arguments):
-        return value
-    raise InputError(f"{path} has the invalid value {value!r:.60}")
+def convert_json(value: object, annotation: Any, path: str = "") -> Any:
+    """Convert parsed JSON to `annotation`, which may contain dataclasses and msgspec structs.
+
+    A field with a default is optional. An `InputError` names the invalid field below `path`, as
+    in ``fits[0].cov``.
+    """
+    try:
+        result = msgspec.convert(value, annotation)
+    except msgspec.ValidationError as error:
+        problem, _, location = f"{error}".partition(" - at `$")
+        field = (path + location.removesuffix("`")).removeprefix(".") or "the content"
+        raise InputError(f"{field} is invalid: {problem[:1].lower()}{problem[1:200]}") from None
+    _check_known_fields(value, result, path)
+    return result
+
+
+def _check_known_fields(value: Any, result: Any, path: str) -> None:
+    """Reject a dataclass's unknown fields: msgspec has `forbid_unknown_fields` only for structs."""
+    if isinstance(result, tuple) and result and dataclasses.is_dataclass(result[0]):
+        for index, items in enumerate(zip(value, result, strict=True)):
+            _check_known_fields(*items, f"{path}[{index}]")
+    elif dataclasses.is_dataclass(result):
+        names = {field.name for field in dataclasses.fields(result)}
+        for name, item in value.items():
+            if name not in names:
+                raise InputError(f"{path or 'the content'} has the unknown field {name!r:.60}")
+            _check_known_fields(item, getattr(result, name), f"{path}.{name}".removeprefix("."))

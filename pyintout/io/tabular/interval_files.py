@@ -1,10 +1,9 @@
 """`read_intervals`: interval data from a file."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from os import PathLike
 from typing import Any, cast
 
-from pyintout.exceptions import InputError, Parameter
 from pyintout.intervals.container import IntData
 from pyintout.intervals.layouts import Seq
 from pyintout.io.tabular.reading import read_dataset
@@ -88,9 +87,9 @@ def read_intervals(
     <BLANKLINE>
     [2 rows x 1 intervals; latent: U_id_symmetric, Triang]
     """  # noqa: D301
-    options = ReadOptions(
-        id=_to_names(id),
-        columns=_to_names(columns),
+    options = ReadOptions.from_arguments(
+        id=id,
+        columns=columns,
         seq=seq,
         sort_bounds=sort_bounds,
         sheet=sheet,
@@ -98,14 +97,6 @@ def read_intervals(
         skip_footer=skip_footer,
         decimal=decimal,
         encoding=encoding,
-        na_values=_to_names(na_values),
+        na_values=na_values,
     )
-    if columns is not None and not options.columns:
-        raise InputError(t"{Parameter('columns')} is empty; omit it to read every variable")
     return cast(IntData, read_dataset(path, "intervals", options, latent=latent).data)
-
-
-def _to_names(values: Hashable | Iterable[Hashable]) -> tuple[str, ...]:
-    if isinstance(values, Iterable) and not isinstance(values, str):
-        return tuple(map(str, values))
-    return () if values is None else (str(values),)

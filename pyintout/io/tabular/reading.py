@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -35,7 +35,13 @@ from pyintout.io.tabular.values import (
     parse_variables,
 )
 from pyintout.io.tabular.variables import find_column, infer_variables
-from pyintout.tables.schema import DataKind, ReadOptions, Schema, Variable, describe_delimiter
+from pyintout.tables.schema import (
+    ReadOptions,
+    RequestedKind,
+    Schema,
+    Variable,
+    describe_delimiter,
+)
 lazy from pyintout.ranking.distances import Dist
 
 
@@ -51,7 +57,7 @@ class Dataset:
 
 def read_dataset(
     path: str | PathLike[str],
-    kind: DataKind | Literal["auto"],
+    kind: RequestedKind,
     options: ReadOptions,
     *,
     keys: Sequence[str] = (),
@@ -60,7 +66,7 @@ def read_dataset(
     latent: Mapping[str, Any] | None = None,
     schema: Schema | None = None,
 ) -> Dataset:
-    """Read a file as `kind`; "auto" is intervals, numbers or R's ``dist``, whichever it has.
+    """Read a file as `kind`.
 
     `keys` and `keep_columns` name columns that are returned beside the variables, and `time_key`
     is a key to parse as timestamps. `latent` has the latent options of `int_data`. With the
@@ -108,7 +114,7 @@ def _merge_options(options: ReadOptions, schema: Schema) -> ReadOptions:
 def _convert_r_object(
     value: object, kind: str, options: ReadOptions, latent: Mapping[str, Any], schema: Schema | None
 ) -> Dataset:
-    if isinstance(value, IntData) and kind in ("intervals", "auto"):
+    if isinstance(value, IntData) and kind in ("intervals", "table", "auto"):
         if schema:
             options = replace(options, columns=tuple(x.name for x in schema.variables))
         return select_intervals(value, options, latent)
@@ -120,7 +126,7 @@ def _convert_r_object(
 
 def _read_table(
     table: RawTable,
-    kind: DataKind | Literal["auto"],
+    kind: RequestedKind,
     options: ReadOptions,
     keys: Sequence[str],
     time_key: str | None,

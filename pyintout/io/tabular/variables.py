@@ -14,7 +14,7 @@ from pyintout.intervals import layouts
 from pyintout.tables.cells import ColumnType, classify_column, parse_number_column
 from pyintout.tables.column_names import ColumnPair
 from pyintout.tables.row_labels import classify_identifier, find_label_column
-from pyintout.tables.schema import DataKind, ReadOptions, Variable
+from pyintout.tables.schema import DataKind, ReadOptions, RequestedKind, Variable
 
 _OTHER_TABLES_HINT = InterfaceText(
     "for ordinary numbers use IntData.from_points, and for raw records micro2int_data",
@@ -23,7 +23,7 @@ _OTHER_TABLES_HINT = InterfaceText(
 
 
 def infer_variables(
-    cells: pd.DataFrame, kind: DataKind | Literal["auto"], options: ReadOptions
+    cells: pd.DataFrame, kind: RequestedKind, options: ReadOptions
 ) -> tuple[DataKind, list[Variable]]:
     """Return the kind of data and its variables; `cells` has no key or `id` column."""
     types = {str(name): classify_column(column) for name, column in cells.items()}
@@ -34,19 +34,20 @@ def infer_variables(
         if not names:
             raise InputError("it has no column of distances")
         return kind, [Variable(name, "number", (name,)) for name in names]
-    if kind == "intervals" and options.seq:
-        return kind, _pair_by_order(cells, types, options)
+    allows_intervals = kind in ("intervals", "table", "auto")
+    if allows_intervals and options.seq:
+        return "intervals", _pair_by_order(cells, types, options)
     if options.columns:
-        cells = cells[_resolve_columns(cells, types, options, kind in ("intervals", "auto"))]
+        cells = cells[_resolve_columns(cells, types, options, allows_intervals)]
         types = {name: types[name] for name in cells.columns}
-    if kind in ("intervals", "auto") or (kind == "records" and not options.columns):
+    if allows_intervals or (kind == "records" and not options.columns):
         pairs = layouts.find_named_pairs(cells, list(types.values()), options.decimal)
         variables = [_create_variable(pair, cells.columns) for pair in pairs]
         paired_names = {name for variable in variables for name in variable.columns}
         other_names = [name for name in types if name not in paired_names]
-        if kind == "intervals":
+        if kind == "intervals" or (kind == "table" and pairs):
             _check_intervals(cells.columns, list(types.values()), pairs, options)
-            return kind, variables
+            return "intervals", variables
         if pairs and kind == "records":
             raise InputError(
                 t"it already has intervals ({format_labels(x.name for x in variables)}), but "
@@ -56,6 +57,7 @@ def infer_variables(
         if pairs and not (options.columns and other_names):
             _check_no_plain_numbers(cells[other_names], types, variables)
             return "intervals", variables
+    kind = "numbers" if kind == "table" else kind
     if kind in ("auto", "mixed") and not (options.columns or options.id):
         # Text is a variable here, except for the column that labels the rows.
         numeric_indices = {j for j, name in enumerate(types) if types[name] != "text"}

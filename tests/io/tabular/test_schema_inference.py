@@ -1,4 +1,5 @@
 import csv
+import dataclasses
 import json
 import random
 import warnings
@@ -16,9 +17,13 @@ from pandas.testing import assert_frame_equal, assert_index_equal
 
 import pyintout as po
 from pyintout.io.tabular.reading import read_dataset
-from pyintout.tables.schema import ReadOptions, Schema
+from pyintout.tables.schema import ReadOptions, Schema, convert_json
 
 TABLE = "name,x,y\na,1.5,10\nb,2.5,12\nc,2,11\n"
+
+
+def to_json(schema):
+    return json.loads(json.dumps(dataclasses.asdict(schema)))
 
 
 @pytest.fixture
@@ -93,7 +98,7 @@ def test_round_trip_gives_same_values_or_input_error(tmp_path):
         assert dataset.data.index.tolist() == labels, seed
         assert_array_equal(dataset.data.lower, values[:, ::2][:, is_filled], str(seed))
         assert_array_equal(dataset.data.upper, values[:, 1::2][:, is_filled], str(seed))
-        stored = Schema.from_dict(json.loads(json.dumps(dataset.schema.to_dict())))
+        stored = convert_json(to_json(dataset.schema), Schema)
         assert stored == dataset.schema
         assert read_dataset(path, "intervals", ReadOptions(), schema=stored).data == dataset.data
     assert success_count > 260
@@ -112,9 +117,28 @@ def test_round_trip_gives_same_values_or_input_error(tmp_path):
         {"extra": 1},
     ],
 )
-def test_from_dict_rejects_invalid_schema(read, change):
+def test_convert_json_rejects_invalid_schema(read, change):
     with pytest.raises(po.InputError, match="schema"):
-        Schema.from_dict(read(TABLE).schema.to_dict() | change)
+        convert_json(to_json(read(TABLE).schema) | change, Schema, "schema")
+
+
+def test_convert_json_names_path_and_fills_defaults(read):
+    schema = read(TABLE).schema
+    values = to_json(schema)
+    del values["options"]["derive"], values["options"]["header"]
+    assert convert_json(values, Schema) == schema
+    values["variables"][1]["scale"] = 2
+    with pytest.raises(po.InputError, match=r"^variables\[1\] has the unknown field 'scale'"):
+        convert_json(values, Schema)
+    values["variables"][1]["unit"] = 2
+    with pytest.raises(po.InputError, match=r"^variables\[1\].unit is invalid: expected `str`"):
+        convert_json(values, Schema)
+
+
+def test_table_kind_is_intervals_or_else_numbers(read):
+    assert read("name,x_min,x_max,n\na,1,2,3\n", "table").schema.kind == "intervals"
+    schema = read("name,class,x\na,u,1.5\nb,u,2\n", "table").schema
+    assert (schema.kind, schema.unused_columns) == ("numbers", ("class",))
 
 
 @pytest.mark.parametrize(
