@@ -1,13 +1,12 @@
 """A short table for a terminal of any width."""
 
-from typing import Any
-
 import pandas as pd
 lazy from rich import box
 lazy from rich.console import Console
 lazy from rich.table import Table
 lazy from rich.text import Text
 
+from pyintout._utils.messages import format_cell
 from pyintout.cli.messages import escape_control_characters
 
 _MAX_COLUMN_WIDTH = 40
@@ -20,7 +19,15 @@ def print_table(table: pd.DataFrame) -> None:
     """Print `table` without markup or truncation; if it is too wide, print one cell per line."""
     console = Console()
     names = [escape_control_characters(str(name)) for name in table.columns]
-    rows = [[_format_cell(cell) for cell in row] for row in table.itertuples(index=False)]
+    rows = [
+        [
+            escape_control_characters(cell)
+            if isinstance(cell, str)
+            else format_cell(cell, digits=4)
+            for cell in row
+        ]
+        for row in table.itertuples(index=False)
+    ]
     is_numeric = [dtype.kind in "iuf" for dtype in table.dtypes]
     widths = [
         min(max(Text(cell).cell_len for cell in column), _MAX_COLUMN_WIDTH)
@@ -53,13 +60,3 @@ def _print_records(console: Console, names: list[str], rows: list[list[str]]) ->
         for name, cell in zip(names[1:], cells, strict=True):
             if cell:
                 console.print(Text(f"  {name}: {cell}"))
-
-
-def _format_cell(value: Any) -> str:
-    if pd.isna(value) is True:
-        return ""
-    if isinstance(value, float):
-        return f"{value:,.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.4g}"
-    if isinstance(value, pd.Timestamp):
-        return str(value).removesuffix(" 00:00:00")
-    return escape_control_characters(str(value))

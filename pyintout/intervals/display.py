@@ -7,14 +7,8 @@ import numpy as np
 import pandas as pd
 
 from pyintout._utils.arrays import FloatArray, IndexArray
+from pyintout._utils.messages import format_interval
 from pyintout.intervals.latent.moments import Latent
-
-
-def format_interval(lower: float, upper: float, digits: int, *, is_point: bool = False) -> str:
-    """Return ``[lower, upper]`` with `digits` significant digits, or one number for a point."""
-    if np.isnan(lower):
-        return "NaN"
-    return f"{lower:.{digits}g}" if is_point else f"[{lower:.{digits}g}, {upper:.{digits}g}]"
 
 
 def format_visible_cells(
@@ -31,7 +25,11 @@ def format_visible_cells(
         rows = np.union1d(rows[:edge_count], rows[-edge_count:])
     digits = pd.get_option("display.precision") + 1
     format_cells = np.frompyfunc(
-        lambda lower, upper: format_interval(lower, upper, digits, is_point=is_points), 2, 1
+        lambda lower, upper: (
+            format_interval(lower, upper, digits=digits, collapse=is_points) or "NaN"
+        ),
+        2,
+        1,
     )
     return pd.DataFrame(format_cells(*get_bounds(rows)), index[rows], columns)
 

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from pyintout._utils.arrays import FloatArray, IndexArray
+from pyintout._utils.messages import format_label
 from pyintout.exceptions import InputTypeError, Parameter
 from pyintout.plots.cutoffs import CutoffLabels, Cutoffs, draw_cutoffs, resolve_cutoffs
 from pyintout.plots.inputs import (
@@ -33,7 +34,7 @@ from pyintout.plots.style import (
     get_text_color,
     prepare_axes,
 )
-from pyintout.plots.text import FONT_SIZE, format_label, label_x_ticks, set_axis_labels
+from pyintout.plots.text import FONT_SIZE, MAX_LABEL_WIDTH, label_x_ticks, set_axis_labels
 from pyintout.plots.waterfall import draw_waterfall
 from pyintout.shapley.results import Decomposition
 
@@ -256,4 +257,4 @@ def _draw_stacked_bars(
 def _mark_totals(ax: Axes, totals: FloatArray, label: str) -> LegendEntry:
     x = np.arange(len(totals))
     lines = ax.hlines(totals, x - 0.43, x + 0.43, color=get_text_color(), linewidth=2, zorder=3)
-    return lines, format_label(label)
+    return lines, format_label(label, MAX_LABEL_WIDTH)

@@ -10,6 +10,7 @@ from matplotlib.patches import Patch
 
 from pyintout._utils.arrays import FloatArray
 from pyintout._utils.labels import get_label_indices
+from pyintout._utils.messages import format_interval, format_label
 from pyintout.plots.inputs import (
     AnyExplanation,
     require_explanation,
@@ -27,13 +28,7 @@ from pyintout.plots.style import (
     add_title,
     prepare_axes,
 )
-from pyintout.plots.text import (
-    FONT_SIZE,
-    format_bounds,
-    format_label,
-    label_y_ticks,
-    set_axis_labels,
-)
+from pyintout.plots.text import FONT_SIZE, label_y_ticks, set_axis_labels
 from pyintout.shapley.explanation import Explanation
 
 # The vertical offset of an observed and an expected interval from their variable's tick.
@@ -172,7 +167,7 @@ def _annotate_intervals(
     values = table[[f"{prefix}lower", f"{prefix}upper", "scale"]].to_numpy()
     for (lower, upper, scale), xy in zip(values, zip(x, y, strict=True), strict=True):
         ax.annotate(
-            format_bounds(lower, upper, scale),
+            format_interval(lower, upper, scale),
             xy,
             (7, 0),
             textcoords="offset points",

@@ -11,10 +11,11 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from pyintout._utils.arrays import FloatArray, to_float_array
+from pyintout._utils.messages import format_label
 from pyintout.exceptions import InputError
 from pyintout.plots.inputs import EXPLANATION_TYPES, AnyExplanation
 from pyintout.plots.style import MAX_VECTOR_MARKERS, LegendEntry, get_text_color
-from pyintout.plots.text import format_label, format_number
+from pyintout.plots.text import format_number
 from pyintout.robust.cutoffs import Outliers
 from pyintout.shapley.explanation import Explanation
 from pyintout.tables.frames import to_pandas

@@ -13,7 +13,7 @@ from matplotlib.colors import is_color_like, to_rgba
 from matplotlib.lines import Line2D
 
 from pyintout._utils.arrays import FloatArray, IndexArray
-from pyintout._utils.messages import format_labels
+from pyintout._utils.messages import format_label, format_labels
 from pyintout.exceptions import InputError, Parameter
 from pyintout.plots.inputs import align_per_row_values
 from pyintout.plots.style import (
@@ -25,7 +25,7 @@ from pyintout.plots.style import (
     LegendEntry,
     get_text_color,
 )
-from pyintout.plots.text import format_label
+from pyintout.plots.text import MAX_LABEL_WIDTH
 from pyintout.tables.frames import to_pandas
 
 _SHAPES = ("o", "^", "s", "D", "v", "P", "X", "*", "<", ">", "p", "h")
@@ -84,14 +84,20 @@ def build_markers(
         colors = class_colors[codes]
         legend += _make_legend_heading(color_label)
         legend += [
-            (_make_legend_handle("o", tuple(class_colors[code])), format_label(names[code]))
+            (
+                _make_legend_handle("o", tuple(class_colors[code])),
+                format_label(names[code], MAX_LABEL_WIDTH),
+            )
             for code in np.unique(codes)
         ]
     if shape_class is not None:
         shapes, names, _ = _factorize_classes(shape_class, index, "shape_class", len(_SHAPES))
         legend += _make_legend_heading(shape_label)
         legend += [
-            (_make_legend_handle(_SHAPES[code], get_text_color()), format_label(names[code]))
+            (
+                _make_legend_handle(_SHAPES[code], get_text_color()),
+                format_label(names[code], MAX_LABEL_WIDTH),
+            )
             for code in np.unique(shapes)
         ]
     return Markers(colors, shapes, legend)
@@ -172,7 +178,11 @@ def _parse_color(color: Any) -> tuple[float, float, float, float]:
 
 
 def _make_legend_heading(label: str | None) -> list[LegendEntry]:
-    return [(Line2D([], [], linestyle=""), f"{format_label(label)}:")] if label else []
+    return (
+        [(Line2D([], [], linestyle=""), f"{format_label(label, MAX_LABEL_WIDTH)}:")]
+        if label
+        else []
+    )
 
 
 def _make_legend_handle(shape: str, color: Any) -> Line2D:

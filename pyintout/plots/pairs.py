@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from pyintout._utils.arrays import BoolArray, FloatArray, IndexArray
 from pyintout._utils.labels import align_matrix
-from pyintout._utils.messages import validate_option
+from pyintout._utils.messages import format_label, measure_width, validate_option
 from pyintout.exceptions import InputError, Parameter
 from pyintout.intervals.container import IntData
 from pyintout.intervals.covariance import int_cor
@@ -29,12 +29,10 @@ from pyintout.plots.style import LIGHT_GRAY, add_legend, add_note, prepare_axes
 from pyintout.plots.text import (
     CHARACTER_WIDTH,
     FONT_SIZE,
-    format_label,
     get_size_in_points,
     get_text_properties,
     label_x_ticks,
     label_y_ticks,
-    measure_width,
     wrap_text,
 )
 from pyintout.shapley.explanation import Explanation

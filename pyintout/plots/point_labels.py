@@ -12,9 +12,10 @@ from matplotlib.text import Annotation
 from matplotlib.transforms import IdentityTransform
 
 from pyintout._utils.arrays import BoolArray, FloatArray
+from pyintout._utils.messages import format_label
 from pyintout.plots.inputs import build_row_mask
 from pyintout.plots.style import GRAY, add_note
-from pyintout.plots.text import FONT_SIZE, format_label, get_text_properties
+from pyintout.plots.text import FONT_SIZE, MAX_LABEL_WIDTH, get_text_properties
 
 MAX_POINT_LABELS = 25
 _DEFAULT_LABEL_COUNT = 8
@@ -54,7 +55,7 @@ def label_points(
         add_note(ax, f"{max_count} of {len(rows):,} labels shown")
     annotations = []
     for row in rows[np.argsort(-priority[rows], kind="stable")][:max_count]:
-        text = format_label(labels[row])
+        text = format_label(labels[row], MAX_LABEL_WIDTH)
         annotation = ax.annotate(
             text,
             (x[row], y[row]),

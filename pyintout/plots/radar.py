@@ -10,6 +10,7 @@ from matplotlib.projections.polar import PolarAxes
 from matplotlib.ticker import MaxNLocator
 
 from pyintout._utils.arrays import FloatArray
+from pyintout._utils.messages import format_label, measure_width
 from pyintout.plots.inputs import (
     Palette,
     RowSelection,
@@ -30,13 +31,7 @@ from pyintout.plots.style import (
     get_text_color,
     prepare_axes,
 )
-from pyintout.plots.text import (
-    CHARACTER_WIDTH,
-    FONT_SIZE,
-    format_label,
-    get_text_properties,
-    measure_width,
-)
+from pyintout.plots.text import CHARACTER_WIDTH, FONT_SIZE, MAX_LABEL_WIDTH, get_text_properties
 
 _MAX_CURVES = 300
 _MAX_SPOKES = 60
@@ -110,7 +105,7 @@ def plot_radar_int_shapley(
         marker_indices = segments_per_spoke * np.flatnonzero(table.iloc[row].notna())
         style: dict[str, Any] = {"marker": "o", "markersize": 4, "markevery": marker_indices}
         (line,) = polar.plot(angles, curve, color=colors[row], zorder=3, **style)
-        entries.append((line, format_label(table.index[row])))
+        entries.append((line, format_label(table.index[row], MAX_LABEL_WIDTH)))
     if len(order) > _MAX_CURVES and len(other_rows):
         extremes = np.quantile(values[other_rows], [0, 1], axis=0)
         minimum, maximum = _interpolate_curves(extremes, steps)

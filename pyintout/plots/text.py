@@ -2,7 +2,6 @@
 
 import math
 import textwrap
-import unicodedata
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -14,6 +13,8 @@ from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.ft2font import FT2Font
 
+from pyintout._utils.messages import format_label, measure_width
+
 FONT_SIZE = 9
 MAX_LABEL_WIDTH = 24
 MAX_TICK_LABELS = 40
@@ -21,34 +22,9 @@ MAX_TICK_LABELS = 40
 CHARACTER_WIDTH = 0.62
 
 
-def format_label(label: object, max_width: int = MAX_LABEL_WIDTH) -> str:
-    """Return `label` on one line of at most `max_width` characters; 0 means no limit."""
-    if isinstance(label, tuple):
-        label = ", ".join(format_label(part, 0) for part in label)
-    elif isinstance(label, pd.Timestamp) and label == label.normalize():
-        label = label.date()
-    text = str(label)
-    if not text.isprintable():
-        text = "".join(character if character.isprintable() else " " for character in text)
-    text = " ".join(text.split())
-    if not max_width or (width := measure_width(text)) <= max_width:
-        return text
-    # The middle is removed because long labels often differ only in their prefix or suffix.
-    length = max(2, max_width * len(text) // width - 1)
-    suffix_length = length // 2
-    return f"{text[: length - suffix_length]}…{text[-suffix_length:]}"
-
-
 def wrap_text(text: str, max_width: int) -> str:
     """Break `text` into lines of at most `max_width` characters."""
     return textwrap.fill(text, max(1, max_width * len(text) // (measure_width(text) or 1)))
-
-
-def measure_width(text: str) -> int:
-    """Return the display width of `text`, in which an East Asian wide character counts as 2."""
-    if text.isascii():
-        return len(text)
-    return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in text)
 
 
 def format_number(value: float) -> str:
@@ -60,15 +36,6 @@ def format_number(value: float) -> str:
         decimals = 0 if magnitude >= 99.95 else 1 if magnitude >= 9.995 else 2
         text = f"{value:z.{decimals}f}"
     return text.replace("-", "−")
-
-
-def format_bounds(lower: float, upper: float, scale: float) -> str:
-    """Format an interval to about a hundredth of `scale`; a zero range as a number, NaN as ''."""
-    if math.isnan(lower):
-        return ""
-    decimals = 2 - math.floor(math.log10(scale))
-    lower_text, upper_text = (f"{round(float(x), decimals):z.15g}" for x in (lower, upper))
-    return lower_text if lower == upper else f"[{lower_text}, {upper_text}]"
 
 
 def get_text_properties(*texts: str) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from matplotlib.collections import QuadMesh
 from matplotlib.patches import Rectangle
 from numpy.typing import ArrayLike
 
+from pyintout._utils.messages import format_label
 from pyintout.exceptions import InputError, Parameter
 from pyintout.plots.heatmap import annotate_heatmap, draw_heatmap
 from pyintout.plots.inputs import (
@@ -37,7 +38,6 @@ from pyintout.plots.style import (
 from pyintout.plots.text import (
     FONT_SIZE,
     MAX_LABEL_WIDTH,
-    format_label,
     get_size_in_points,
     label_x_ticks,
     label_y_ticks,

@@ -6,11 +6,12 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 
 from pyintout._utils.arrays import FloatArray
+from pyintout._utils.messages import format_label
 from pyintout.plots.cutoffs import CutoffLines, draw_cutoffs
 from pyintout.plots.style import BLUE, GRAY, OUTLIER_COLOR, add_legend
 from pyintout.plots.text import (
     FONT_SIZE,
-    format_label,
+    MAX_LABEL_WIDTH,
     format_number,
     label_y_ticks,
     set_axis_labels,
@@ -35,7 +36,7 @@ def draw_waterfall(
     if total_label is not None:
         widths = np.append(widths, ends[-1])
         starts = np.append(starts, 0)
-        names.append(format_label(total_label))
+        names.append(format_label(total_label, MAX_LABEL_WIDTH))
         bar_colors.append(to_rgba(GRAY))
         texts.append(format_number(ends[-1]))
     y = np.arange(len(widths))

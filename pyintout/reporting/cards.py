@@ -1,19 +1,19 @@
 """The card of one outlier: its counterfactual, its Shapley values and its interactions."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from itertools import takewhile
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pyintout._utils.messages import format_cell, format_interval, format_label, format_labels
 from pyintout.plots.bars import plot_bar_int_shapley
 from pyintout.plots.counterfactual import compare_intervals, draw_counterfactual
 from pyintout.plots.inputs import AnyExplanation
-from pyintout.plots.text import format_bounds
 from pyintout.plots.tiles import plot_int_shapley_inter
 from pyintout.reporting.figures import render_figure
-from pyintout.reporting.page import EmbeddedFigure, Section, Table, format_cell, format_text
+from pyintout.reporting.page import EmbeddedFigure, Section, Table
 
 _MAX_VARIABLES = 8
 _MAX_DESCRIBED_CHANGES = 4
@@ -30,21 +30,13 @@ def build_card(
     ]
     figures = _render_figures(result, label, comparison)
     keys = [f"{name} {verdict[name]}" for name in get_key_columns(verdict.index)]
-    heading = format_text(label) + (f" ({format_text(', '.join(keys))})" if keys else "")
+    heading = format_label(label) + (f" ({format_label(', '.join(keys))})" if keys else "")
     return Section(heading, paragraphs, figures, _build_table(comparison), is_card=True)
 
 
 def get_key_columns(columns: pd.Index) -> list[Any]:
     """Return the key columns of a grouped result, which precede the verdict `columns`."""
     return list(takewhile(lambda name: name != "distance", columns))
-
-
-def join_names(names: Sequence[object], max_count: int = 8) -> str:
-    """Return `names` as an English list that counts those beyond `max_count`."""
-    texts = [format_text(name) for name in names[:max_count]]
-    if len(names) > max_count:
-        texts.append(f"{len(names) - max_count:,} more")
-    return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
 
 
 def _describe_counterfactual(
@@ -63,7 +55,7 @@ def _describe_counterfactual(
         _describe_change(name, values)
         for name, values in changed.head(_MAX_DESCRIBED_CHANGES).iterrows()
     ]
-    subject = join_names(changed.index.tolist())
+    subject = format_labels(changed.index, _MAX_VARIABLES, style="prose")
     if len(changed) < len(comparison):
         sentences.append(f"With {subject} as expected from the other variables,")
     else:
@@ -76,29 +68,29 @@ def _describe_counterfactual(
 def _describe_change(name: Hashable, values: "pd.Series[Any]") -> str:
     lower_shift = values["lower"] - values["expected_lower"]
     upper_shift = values["upper"] - values["expected_upper"]
-    observed = format_bounds(values["lower"], values["upper"], values["scale"])
-    expected = format_bounds(values["expected_lower"], values["expected_upper"], values["scale"])
+    observed = format_interval(values["lower"], values["upper"], values["scale"])
+    expected = format_interval(values["expected_lower"], values["expected_upper"], values["scale"])
     # The center dominates the range if both bounds move in the same direction.
     if np.sign(lower_shift) * np.sign(upper_shift) >= 0:
         direction = "higher" if lower_shift + upper_shift > 0 else "lower"
     else:
         direction = "wider" if upper_shift > 0 else "narrower"
-    return f"{format_text(name)} is {observed}, {direction} than the expected {expected}."
+    return f"{format_label(name)} is {observed}, {direction} than the expected {expected}."
 
 
 def _describe_contributions(verdict: "pd.Series[Any]") -> str:
     sentences = [
-        f"{format_text(verdict['top_variable'])} has the largest Shapley value "
+        f"{format_label(verdict['top_variable'])} has the largest Shapley value "
         f"({format_cell(verdict['top_shapley'], 2)})."
     ]
     if pd.notna(verdict["top_pair"]):
         sentences.append(
-            f"The pair {format_text(verdict['top_pair'])} has the largest positive interaction "
+            f"The pair {format_label(verdict['top_pair'])} has the largest positive interaction "
             f"({format_cell(verdict['top_interaction'], 2)})."
         )
     if verdict["missing_variables"]:
         sentences.append(
-            f"The row is missing {format_text(verdict['missing_variables'])}, so it is judged on "
+            f"The row is missing {format_label(verdict['missing_variables'])}, so it is judged on "
             "its other variables, against a limit for their number."
         )
     return " ".join(sentences)
@@ -107,7 +99,7 @@ def _describe_contributions(verdict: "pd.Series[Any]") -> str:
 def _render_figures(
     result: AnyExplanation, label: Hashable, comparison: pd.DataFrame
 ) -> list[EmbeddedFigure]:
-    name = format_text(label)
+    name = format_label(label)
     variable_count = len(comparison)
     counterfactual = render_figure(
         draw_counterfactual,
@@ -136,7 +128,7 @@ def _build_table(comparison: pd.DataFrame) -> Table:
 
     def format_column(prefix: str) -> list[str]:
         values = rows[[f"{prefix}lower", f"{prefix}upper", "scale"]].to_numpy()
-        return [format_bounds(*row) for row in values]
+        return [format_interval(*row) for row in values]
 
     columns = {
         "Observed": format_column(""),

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pyintout._utils.arrays import BoolArray, IndexArray
-from pyintout._utils.messages import format_count
+from pyintout._utils.messages import format_count, format_labels
 from pyintout.exceptions import PyintoutWarning
 from pyintout.intervals.latent.moments import Latent
 from pyintout.plots.distances import plot_interval_dist
@@ -17,7 +17,7 @@ from pyintout.plots.inputs import (
     sort_outliers,
 )
 from pyintout.plots.timeline import get_max_searched_count
-from pyintout.reporting.cards import build_card, get_key_columns, join_names
+from pyintout.reporting.cards import build_card, get_key_columns
 from pyintout.reporting.figures import render_figure
 from pyintout.reporting.page import MAX_ROWS, Page, Section, Table
 from pyintout.reporting.provenance import describe_data
@@ -105,7 +105,7 @@ def _describe_rule(result: Explanation, format_message: Callable[[Warning], str]
 def _describe_group_rules(
     result: GroupedExplanation, format_message: Callable[[Warning], str]
 ) -> list[str]:
-    keys = join_names(list(result.fit.key_names))
+    keys = format_labels(result.fit.key_names, 8, style="prose")
     rules = format_message(PyintoutWarning(result.describe_rule()))
     return [f"Each group of {keys} has its own fit and limit. {rules}"]
 
@@ -129,7 +129,9 @@ def _build_verdict_section(
         return Section("Verdicts", rule, figures)
     rows = outliers[:MAX_ROWS]
     change_rows = verdicts.index.get_indexer(changes.index)
-    changed_names = [join_names(changes["variable"][change_rows == row].tolist()) for row in rows]
+    changed_names = [
+        format_labels(changes["variable"][change_rows == row], 8, style="prose") for row in rows
+    ]
     searched_count = get_max_searched_count(result)
     changed_names[searched_count:] = ["not computed"] * (len(rows) - searched_count)
     caption = "The outliers, by descending ratio of d² to the limit."

@@ -1,18 +1,16 @@
 """The content of a report. All text is plain; the template escapes it."""
 
-import numbers
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import pandas as pd
 
-from pyintout.plots.text import format_label
+from pyintout._utils.messages import format_cell, format_label
 
 # These limits bound the size of a report.
 MAX_ROWS = 200
 MAX_COLUMNS = 12
-_MAX_TEXT_WIDTH = 200
 
 
 @dataclass(frozen=True)
@@ -46,12 +44,12 @@ class Table:
         flags = [False] * len(frame) if highlighted is None else list(highlighted)
         column_decimals = [*decimals, *[None] * frame.shape[1]]
         rows = [
-            [format_text(label), *map(format_cell, values, column_decimals, strict=False)]
+            [format_label(label), *map(format_cell, values, column_decimals, strict=False)]
             for label, *values in frame.astype(object).itertuples(name=None)
         ]
         return cls(
             caption,
-            [label_header, *map(format_text, frame.columns)],
+            [label_header, *map(format_label, frame.columns)],
             list(zip(rows, flags, strict=True)),
             [False, *(dtype.kind in "iuf" for dtype in frame.dtypes)],
         )
@@ -83,32 +81,6 @@ class Page:
     notes: Sequence[str]
     sections: list[Section]
     settings: dict[str, str]
-
-
-def format_text(label: object) -> str:
-    """Return `label` as one line of bounded length."""
-    return format_label(label, _MAX_TEXT_WIDTH)
-
-
-def format_cell(value: Any, decimals: int | None = None) -> str:
-    """Format a table cell. A missing value is empty, and a zero-range interval is a number."""
-    if isinstance(value, pd.Interval):
-        return format_interval(value.left, value.right)
-    if pd.api.types.is_scalar(value) and pd.isna(value):
-        return ""
-    if isinstance(value, numbers.Real) and not isinstance(value, numbers.Integral):
-        number = float(value)
-        if decimals is not None and abs(number) < 1e15:
-            return f"{number:z,.{decimals}f}"
-        return format(number, ".0f" if 1e5 <= abs(number) < 1e15 else "z.6g")
-    return format_text(value)
-
-
-def format_interval(lower: float, upper: float) -> str:
-    """Format an interval as ``[lower, upper]``, or as one number if its bounds are equal."""
-    if lower == upper:
-        return format_cell(lower)
-    return f"[{format_cell(lower)}, {format_cell(upper)}]"
 
 
 def format_sentence(message: str) -> str:

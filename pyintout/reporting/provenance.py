@@ -8,11 +8,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pyintout._utils.messages import format_count
+from pyintout._utils.messages import format_count, format_labels
 from pyintout._version import __version__
 from pyintout.intervals.container import IntData
 from pyintout.ranking.distances import Dist
-from pyintout.reporting.page import format_text
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "numba")
 _MAX_COLUMN_NAMES = 50
@@ -39,8 +38,7 @@ def describe_data(data: IntData | Dist | pd.DataFrame) -> str:
             digest.update(np.ascontiguousarray(values, "<f8").data)
     else:
         digest.update(pd.util.hash_pandas_object(data, index=False).to_numpy("<u8").tobytes())
-    names = ", ".join(map(format_text, data.columns[:_MAX_COLUMN_NAMES]))
-    names += ", …" * (data.shape[1] > _MAX_COLUMN_NAMES)
+    names = format_labels(data.columns, _MAX_COLUMN_NAMES, style="prose")
     return (
         f"{format_count(len(data), 'row')} of {names}; SHA-256 of the values {digest.hexdigest()}"
     )

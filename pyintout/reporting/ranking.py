@@ -7,21 +7,13 @@ import numpy as np
 import pandas as pd
 
 from pyintout._utils.arrays import IndexArray, to_float_array
-from pyintout._utils.messages import format_count
+from pyintout._utils.messages import format_cell, format_count, format_label
 from pyintout.intervals.container import IntData
 from pyintout.plots.ranking import plot_dendrogram, plot_scores
 from pyintout.ranking.details import DETAIL_COLUMNS
 from pyintout.ranking.result import Ranking, argsort_descending
 from pyintout.reporting.figures import render_figure
-from pyintout.reporting.page import (
-    MAX_COLUMNS,
-    MAX_ROWS,
-    Page,
-    Section,
-    Table,
-    format_cell,
-    format_text,
-)
+from pyintout.reporting.page import MAX_COLUMNS, MAX_ROWS, Page, Section, Table
 from pyintout.reporting.provenance import describe_data
 
 _HIGHLIGHTED_ROW_COUNT = 5
@@ -126,12 +118,12 @@ class _RowTables:
             return ""
         index = self._score_order[0]
         row = self._results.iloc[index]
-        label = format_text(self._results.index[index])
+        label = format_label(self._results.index[index])
         text = f"The highest score is {row['score']:.3f}, for row {label}"
         if not self._has_deviations or pd.isna(row["robust_z"]):
             return f"{text}."
         return (
-            f"{text}: its {format_text(row['top_variable'])} is {format_cell(row['value'])}, and "
+            f"{text}: its {format_label(row['top_variable'])} is {format_cell(row['value'])}, and "
             f"the median is {format_cell(row['median'])}."
         )
 
@@ -187,7 +179,7 @@ class _RowTables:
         decimals = [_RESULT_COLUMNS[name][1] for name in names]
         decimals[2:2] = [None] * kept.shape[1]
         is_highlighted = np.isin(indices, self._score_order[:_HIGHLIGHTED_ROW_COUNT])
-        label_header = format_text(self._results.index.name or "Row")
+        label_header = format_label(self._results.index.name or "Row")
         return Table.from_frame(
             frame.set_axis(results.index), caption, label_header, is_highlighted, decimals
         )

@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from pyintout._utils.messages import format_label, format_labels
 from pyintout.plots.inputs import AnyExplanation, compute_limit_ratios
 from pyintout.plots.time_axis import parse_timestamps
 from pyintout.plots.timeline import draw_timeline
-from pyintout.reporting.cards import join_names
 from pyintout.reporting.figures import render_figure
-from pyintout.reporting.page import MAX_ROWS, Section, Table, format_text
+from pyintout.reporting.page import MAX_ROWS, Section, Table
 
 _MAX_VARIABLES = 20
 # Allows for months of different lengths, and for daylight saving time.
@@ -58,7 +58,9 @@ def _build_episode_table(
     episodes = episodes.sort_values(["Outliers", "peak"], ascending=False).head(MAX_ROWS)
     change_episode_ids = episode_ids.loc[index.get_indexer(changes.index)].to_numpy()
     episodes["Variables to change"] = [
-        join_names(changes["variable"][change_episode_ids == key].value_counts().index.tolist(), 4)
+        format_labels(
+            changes["variable"][change_episode_ids == key].value_counts().index, 4, style="prose"
+        )
         for key in episodes.index
     ]
     if index.nlevels == 1:
@@ -74,4 +76,4 @@ def _get_series_names(labels: pd.Index) -> list[str]:
     """Return each label without its date levels; one time series has one name."""
     levels = (labels.get_level_values(k) for k in range(labels.nlevels))
     key_levels = [level for level in levels if parse_timestamps(level) is None]
-    return [format_text(key) for key in zip(*key_levels, strict=True)] or [""] * len(labels)
+    return [format_label(key) for key in zip(*key_levels, strict=True)] or [""] * len(labels)

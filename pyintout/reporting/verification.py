@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from pyintout._utils.messages import format_count
+from pyintout._utils.messages import format_count, format_label
 from pyintout.parity.audit import Audit, format_location, list_warnings
 from pyintout.parity.known_differences import KNOWN_DIFFERENCES
 from pyintout.parity.recording import Source
 from pyintout.parity.verification import Verification, describe_mismatches
-from pyintout.reporting.page import Page, Section, Table, format_text
+from pyintout.reporting.page import Page, Section, Table
 from pyintout.reporting.provenance import list_versions
 
 # Further calls that differ appear in the table of all calls only.
@@ -30,7 +30,7 @@ def build_verification_page(result: Audit | Verification) -> Page:
     """Build the page of a result of `verify` or `compare_results`."""
     audit = result if isinstance(result, Audit) else Audit([result])
     scripts = {source.script for source in audit.sources}
-    subject = f" of {format_text(*scripts)}" if len(scripts) == 1 and None not in scripts else ""
+    subject = f" of {format_label(*scripts)}" if len(scripts) == 1 and None not in scripts else ""
     sections = [
         _build_function_section(audit),
         *_iter_unexplained_sections(audit),
@@ -57,7 +57,7 @@ def _build_function_section(audit: Audit) -> Section:
     functions = audit.summarize_functions()
     rows = [
         (
-            [format_text(name), *(f"{x:,}" for x in counts), _format_size(worst)],
+            [format_label(name), *(f"{x:,}" for x in counts), _format_size(worst)],
             counts[0] > counts[1],
         )
         for name, *counts, worst in functions.itertuples(name=None)
@@ -113,7 +113,7 @@ def _iter_known_difference_sections(audit: Audit) -> Iterator[Section]:
 def _build_mismatch_table(call: Verification) -> Table | None:
     fields = call.to_frame().query("verdict == 'differs'")
     rows = [
-        ([str(name), format_text(where or "–"), format_text(r), format_text(python)], False)
+        ([str(name), format_label(where or "–"), format_label(r), format_label(python)], False)
         for name, where, r, python in fields[["where", "r", "python"]].itertuples(name=None)
     ]
     caption = "The worst entry of each field that differs in that call."
@@ -124,16 +124,16 @@ def _build_call_table(audit: Audit) -> Table:
     calls = audit.to_frame()
     numbers = calls["call"].fillna(pd.Series(range(1, len(calls) + 1)) if len(calls) == 1 else 1)
     columns = {
-        "File": calls["file"].map(format_text) if len(audit.sources) > 1 else None,
+        "File": calls["file"].map(format_label) if len(audit.sources) > 1 else None,
         "Call": numbers.astype(str),
         "Line": calls["line"].astype("string").fillna("–") if calls["line"].notna().any() else None,
-        "Function": calls["function"].fillna("–").map(format_text),
+        "Function": calls["function"].fillna("–").map(format_label),
         "Verdict": calls["verdict"],
         "Worst field": calls["field"].fillna("–"),
         "Difference": calls["difference"].map(_format_size),
         "Relative": calls["relative"].map(_format_size),
         "Tolerance": calls["tolerance"].map(_format_size),
-        "Note": calls["note"].map(format_text) if calls["note"].any() else None,
+        "Note": calls["note"].map(format_label) if calls["note"].any() else None,
     }
     shown = {name: column.tolist() for name, column in columns.items() if column is not None}
     rows = [

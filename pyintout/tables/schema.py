@@ -173,18 +173,16 @@ class Schema:
             "missing values": list(self.options.na_values),
             "not used": list(self.unused_columns),
         }
-        return {name: _join_names(items) for name, items in lines.items() if items}
+        return {
+            name: format_labels(items, _MAX_LISTED_NAMES, style="semicolons")
+            for name, items in lines.items()
+            if items
+        }
 
 
 def describe_delimiter(delimiter: str) -> str:
     """Return the name of a delimiter, such as "comma"."""
     return _DELIMITER_NAMES.get(delimiter, repr(delimiter))
-
-
-def _join_names(names: list[str]) -> str:
-    omitted_count = len(names) - _MAX_LISTED_NAMES
-    suffix = f"; and {omitted_count:,} more" if omitted_count > 0 else ""
-    return "; ".join(names[:_MAX_LISTED_NAMES]) + suffix
 
 
 def convert_json(value: object, annotation: Any, path: str = "") -> Any:

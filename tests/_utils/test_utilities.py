@@ -7,7 +7,7 @@ import pytest
 
 from pyintout._utils.arrays import to_float_array
 from pyintout._utils.labels import align_vector
-from pyintout._utils.messages import format_labels
+from pyintout._utils.messages import format_cell, format_interval, format_label, format_labels
 from pyintout._utils.optional_dependencies import import_optional
 from pyintout._utils.threads import map_in_threads
 from pyintout.exceptions import InputError
@@ -74,3 +74,29 @@ def test_align_vector_names_extra_labels():
     values = pd.Series([1.0, 2.0, 3.0], ["a", "extra", "b"])
     with pytest.raises(InputError, match="has 3 entries; expected 2, without 'extra'"):
         align_vector(values, pd.Index(["a", "b"]), "mean_c")
+
+
+def test_format_label_changes_text_only_if_unquoted():
+    midnight = pd.Timestamp("2031-05-21", tz="Europe/Berlin")
+    assert format_label((" a\tb", midnight)) == "a b, 2031-05-21"
+    assert format_label((" a\tb", midnight), quote=True) == "(' a\tb', '2031-05-21 00:00:00+02:00')"
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        (-0.0, "0"),
+        (1234567.8, "1234568"),
+        (1e20, "1e+20"),
+        (pd.NA, ""),
+        (pd.Interval(1, 2.5), "[1, 2.5]"),
+    ],
+)
+def test_format_cell(value, expected):
+    assert format_cell(value) == expected
+
+
+def test_format_interval():
+    assert format_interval(1234.567, 2345.678, scale=10) == "[1234.6, 2345.7]"
+    assert [format_interval(1.0, 1.0, collapse=x) for x in (True, False)] == ["1", "[1, 1]"]
+    assert format_interval(float("nan"), float("nan"), scale=1) == ""

@@ -16,7 +16,8 @@ from matplotlib.text import Text
 
 import pyintout as po
 from pyintout import plots
-from pyintout.plots.text import format_label, get_text_properties
+from pyintout._utils.messages import format_label
+from pyintout.plots.text import get_text_properties
 
 NAMES = [name for name in plots.__all__ if name.islower()]
 LABELS = ["A very long label that goes on and on, number {}", r"$\nope_{}$", "_Größe µg/m³ Я{}"]
