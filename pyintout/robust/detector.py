@@ -31,7 +31,6 @@ from pyintout.robust.fit import (
     reweight_fit,
 )
 from pyintout.robust.imcd import ImcdFit
-from pyintout.robust.many_tables import attach_best_subsets, use_compiled_farness
 from pyintout.robust.observations import Observations, SubsetFit
 from pyintout.robust.random import RRandom, Seed, check_seed
 from pyintout.robust.rules import (
@@ -113,12 +112,11 @@ def fit_tables(
         check_seed(seed)
     results: list[ArrayFit | InputError] = []
     all_observations = [Observations(*table, latent, None, columns) for table in tables]
-    with use_compiled_farness(len(tables)):
-        for observations in attach_best_subsets(all_observations, seed):
-            try:
-                results.append(_fit_observations(observations, cutoff, cutoff_lvl, seed=seed))
-            except InputError as error:
-                results.append(error.with_traceback(None))
+    for observations in all_observations:
+        try:
+            results.append(_fit_observations(observations, cutoff, cutoff_lvl, seed=seed))
+        except InputError as error:
+            results.append(error.with_traceback(None))
     return results
 
 

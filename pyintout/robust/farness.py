@@ -1,20 +1,20 @@
 """Farness: the probability of each distance under a robust fit to all the distances."""
 
-from contextvars import ContextVar
+import math
 from dataclasses import dataclass
+from functools import lru_cache
+from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+lazy from scipy import special
 
-from pyintout._utils.arrays import FloatArray, to_float_array, validate_real
+from pyintout._utils.arrays import FloatArray, copy_read_only, to_float_array, validate_real
 from pyintout._utils.messages import format_labels
 from pyintout.exceptions import InputError, Message, Parameter
-from pyintout.robust import normal, yeo_johnson
+from pyintout.robust import yeo_johnson
 from pyintout.tables.frames import to_pandas
-
-# A fit of many tables substitutes the compiled form of the same function.
-POWER_ESTIMATOR = ContextVar("POWER_ESTIMATOR", default=yeo_johnson.estimate_power)
 
 ZERO_DISTANCE = 1e-10
 _MAD_TO_SIGMA = 1.4826
@@ -22,6 +22,9 @@ _MIN_DISTINCT_DISTANCES = 6
 _RELATIVE_ROUNDING = 1e-12
 _CUTOFF_HINT = t"set {Parameter('cutoff')} to 'adjbox', 'chi-squared' or 'F-dist' instead"
 _REWEIGHTING_HINT = t"skip IMCD's reweighting step with {Parameter('cutoff', 'raw')}"
+# The standard library's normal distribution is as accurate as SciPy's, and importing
+# scipy.special takes ten times as long as `imcd` on a small table.
+_MIN_SCIPY_SIZE = 20_000
 
 
 class DegenerateDistancesError(InputError):
@@ -84,16 +87,16 @@ def compute_farness(
     _check_distinct_values(ascending, _REWEIGHTING_HINT if is_raw_fit else _CUTOFF_HINT)
     location, scale = _estimate_location_and_scale(ascending)
     standardized = (ascending - location) / scale
-    normal_quantiles = normal.compute_plotting_quantiles(len(standardized))
+    normal_quantiles = _compute_plotting_quantiles(len(standardized))
     with np.errstate(all="ignore"):
-        power = POWER_ESTIMATOR.get()(standardized, normal_quantiles)
+        power = yeo_johnson.estimate_power(standardized, normal_quantiles)
         transformed = yeo_johnson.transform(standardized, power)
         center, spread = _estimate_location_and_scale(transformed)
         probabilities = np.zeros(len(distances))
-        probabilities[order] = normal.compute_probabilities((transformed - center) / spread)
+        probabilities[order] = _compute_normal_probabilities((transformed - center) / spread)
     if level is None:
         return probabilities, None
-    target = center + spread * normal.compute_quantile(level)
+    target = center + spread * NormalDist().inv_cdf(level)
     lower_bound, upper_bound = yeo_johnson.get_transform_range(power)
     clipped_target = min(max(target, 0.95 * lower_bound), 0.95 * upper_bound)
     limit = location + scale * yeo_johnson.invert(clipped_target, power)
@@ -157,3 +160,21 @@ def _estimate_location_and_scale(ascending: FloatArray) -> tuple[float, float]:
     median = yeo_johnson.compute_sorted_median(ascending)
     scale = _MAD_TO_SIGMA * yeo_johnson.compute_median_deviation(ascending, median)
     return median, scale if scale >= ZERO_DISTANCE else float(ascending.std(ddof=1))
+
+
+# One fit runs farness twice on the same number of distances.
+@lru_cache(maxsize=1)
+def _compute_plotting_quantiles(count: int) -> FloatArray:
+    """Return the normal quantiles at the plotting positions ``(i − ⅓)/(count + ⅓)``."""
+    levels = (np.arange(1, count + 1) - 1 / 3) / (count + 1 / 3)
+    if count >= _MIN_SCIPY_SIZE:
+        return copy_read_only(special.ndtri(levels))
+    return copy_read_only(list(map(NormalDist().inv_cdf, levels.tolist())))
+
+
+def _compute_normal_probabilities(scores: FloatArray) -> FloatArray:
+    """Return the cumulative probability at each score."""
+    if len(scores) >= _MIN_SCIPY_SIZE:
+        return np.asarray(special.ndtr(scores))
+    doubled = map(math.erfc, (scores / -math.sqrt(2)).tolist())
+    return np.fromiter(doubled, np.float64, len(scores)) / 2

@@ -76,9 +76,7 @@ def fit_raw(observations: Observations, m: int, seed: Seed) -> RawFit:
     recorded_seed = None if isinstance(seed, RRandom) else check_seed(seed)
     check_repeated_intervals(observations, m)
     subset_mask = np.ones(observations.shape[0], dtype=bool)
-    if observations.best_subset_mask is not None:
-        subset_mask = observations.best_subset_mask
-    elif m < len(subset_mask):
+    if m < len(subset_mask):
         subset_mask = find_best_subset(observations, m, seed)
     return RawFit(_fit_subset(observations, subset_mask, is_reweighted=False), m, recorded_seed)
 

@@ -14,18 +14,13 @@ from pyintout.intervals.latent.moments import Latent
 
 @dataclass(frozen=True)
 class Observations:
-    """Rows as n × p arrays.
-
-    The labels are for error messages only. `best_subset_mask` is a precomputed result of the
-    search on the complete rows, with the default subset size.
-    """
+    """Rows as n × p arrays; the labels are for error messages only."""
 
     centers: FloatArray
     ranges: FloatArray
     latent: Latent
     index: pd.Index | None = None
     columns: pd.Index | None = None
-    best_subset_mask: BoolArray | None = None
 
     @classmethod
     def from_int_data(cls, data: IntData) -> Self:

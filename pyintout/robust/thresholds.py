@@ -7,7 +7,7 @@ import numpy as np
 
 from pyintout._utils.arrays import BoolArray, FloatArray, IndexArray, validate_real
 from pyintout.exceptions import InputError, Parameter
-from pyintout.robust import adjbox, quantiles
+from pyintout.robust import limits
 from pyintout.robust.calibration import PREDICTION_LEVEL, PredictionLimit
 from pyintout.robust.farness import ZERO_DISTANCE, compute_farness, validate_probability
 
@@ -83,7 +83,7 @@ class Threshold:
             return lower, upper
         p = missing_mask.shape[1]
         chi_squared_limits = np.array(
-            [quantiles.compute_chi_squared_limit(_INCOMPLETE_ROW_LEVEL, k) for k in range(p, 0, -1)]
+            [limits.compute_chi_squared_limit(_INCOMPLETE_ROW_LEVEL, k) for k in range(p, 0, -1)]
         )
         factors_by_missing_count = np.append(chi_squared_limits / chi_squared_limits[0], np.nan)
         factors = factors_by_missing_count[np.count_nonzero(missing_mask, axis=1)]
@@ -123,13 +123,13 @@ def apply_cutoff(
             probabilities, limit = compute_farness(distances, level, is_raw_fit=is_raw_fit)
             assert limit is not None
         case "adjbox":
-            lower_limit, limit = adjbox.compute_fences(distances, level)
+            lower_limit, limit = limits.compute_fences(distances, level)
         case "chi-squared":
-            limit = quantiles.compute_chi_squared_limit(level, p)
+            limit = limits.compute_chi_squared_limit(level, p)
         case "F-dist" if is_raw_fit:
-            limit = quantiles.compute_hardin_rocke_limit(level, len(distances), subset_size, p)
+            limit = limits.compute_hardin_rocke_limit(level, len(distances), subset_size, p)
         case "F-dist":
-            limit, outside_limit = quantiles.compute_cerioli_limits(level, subset_size, p)
+            limit, outside_limit = limits.compute_cerioli_limits(level, subset_size, p)
         case "calibrated":
             assert prediction is not None
             limit = prediction.compute_limit(level)

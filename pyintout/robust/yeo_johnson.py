@@ -1,17 +1,16 @@
 """The Yeo–Johnson transform, with the robust λ of Raymaekers and Rousseeuw (2021).
 
 Every array of values in this module is sorted ascending; the transform is monotonic.
-`estimate_power` and the functions that it calls also run compiled (see `compiled_farness`), so they
-use only the NumPy that Numba supports, and no closures.
 """
 
 import math
+import sys
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from pyintout._utils.arrays import FloatArray
-from pyintout.robust.brent import minimize
 
 _MAD_TO_SIGMA = 1.482602218505602
 _HUBER_K = 1.5
@@ -19,6 +18,10 @@ _HUBER_CONSISTENCY = 0.5 * 1.556931
 _BIWEIGHT_C = 0.5
 _CENTRAL_LIMIT = 2.5758293035489004  # sqrt of the 0.99 quantile of χ² with one degree of freedom
 _MAX_INTERVAL_EXPANSIONS = 5
+_GOLDEN = (3 - math.sqrt(5)) / 2
+_RELATIVE_STEP = math.sqrt(sys.float_info.epsilon)
+_TOLERANCE = sys.float_info.epsilon**0.25
+_MAX_FLOAT = sys.float_info.max
 
 
 class _Sample(NamedTuple):
@@ -117,7 +120,7 @@ def _transform_rectified(sample: _Sample, power: float) -> FloatArray:
 def _compute_biweight_loss(power: float, sample: _Sample) -> float:
     residuals = _standardize_huber(_transform_rectified(sample, power)) - sample.normal_quantiles
     weights = np.maximum(1 - residuals * residuals / _BIWEIGHT_C**2, 0)
-    return float(1 - compute_dot(weights * weights, weights) / len(residuals))
+    return float(1 - _compute_dot(weights * weights, weights) / len(residuals))
 
 
 def _maximize_likelihood(
@@ -136,7 +139,7 @@ def _compute_deviance(power: float, central_sample: tuple[FloatArray, int, float
     n = len(logs)
     transformed = _transform_logs(logs, negative_count, power)
     residuals = transformed - transformed.sum() / n
-    variance = compute_dot(residuals, residuals) / n
+    variance = _compute_dot(residuals, residuals) / n
     return float(n / 2 * np.log(variance) - (power - 1) * signed_log_sum)
 
 
@@ -158,14 +161,64 @@ def _standardize_huber(values: FloatArray) -> FloatArray:
     median = compute_sorted_median(values)
     limit = _HUBER_K * _MAD_TO_SIGMA * compute_median_deviation(values, median)
     weights = limit / np.maximum(np.abs(values - median), limit)
-    location = float(compute_dot(weights, values) / weights.sum())
+    location = float(_compute_dot(weights, values) / weights.sum())
     residuals = values - location
     limit = _HUBER_K * _MAD_TO_SIGMA * compute_median_deviation(values, location)
     clipped = np.minimum(np.abs(residuals), limit)
-    return residuals / math.sqrt(compute_dot(clipped, clipped) / len(values) / _HUBER_CONSISTENCY)
+    return residuals / math.sqrt(_compute_dot(clipped, clipped) / len(values) / _HUBER_CONSISTENCY)
 
 
-def compute_dot(first: FloatArray, second: FloatArray) -> np.float64:
+def _compute_dot(first: FloatArray, second: FloatArray) -> np.float64:
     """Return the dot product of two vectors."""
     # BLAS would start threads for each of these many short products, and stall on a busy machine.
     return np.float64(np.einsum("i,i", first, second))
+
+
+def minimize[Data](
+    function: Callable[[float, Data], float], low: float, high: float, data: Data
+) -> float:
+    """Return a local minimizer of ``function(x, data)`` in (`low`, `high`).
+
+    This is Brent's (1973) method with the constants of R's ``optimize``. SciPy's version rounds the
+    machine epsilon to 2.2e-16, which moves some farness cutoffs more than 1e-9 from R's.
+    """
+    best = second = third = low + _GOLDEN * (high - low)
+    f_best = f_second = f_third = _replace_non_finite(function(best, data))
+    step = previous_step = 0.0
+    while True:
+        middle = (low + high) / 2
+        min_step = _RELATIVE_STEP * abs(best) + _TOLERANCE / 3
+        if abs(best - middle) <= 2 * min_step - (high - low) / 2:
+            return best
+
+        # The vertex of the parabola through the three points is at best + p/q.
+        p = q = max_step = 0.0
+        if abs(previous_step) > min_step:
+            r, s = (best - second) * (f_best - f_third), (best - third) * (f_best - f_second)
+            p, q = (best - third) * s - (best - second) * r, 2 * (s - r)
+            p, q = (-p, q) if q > 0 else (p, -q)
+            max_step, previous_step = previous_step / 2, step
+        if abs(p) < abs(q * max_step) and q * (low - best) < p < q * (high - best):
+            step = p / q
+            if min(best + step - low, high - (best + step)) < 2 * min_step:
+                step = min_step if best < middle else -min_step
+        else:
+            previous_step = (high if best < middle else low) - best
+            step = _GOLDEN * previous_step
+
+        trial = best + (step if abs(step) >= min_step else min_step if step > 0 else -min_step)
+        f_trial = _replace_non_finite(function(trial, data))
+        if f_trial <= f_best:
+            low, high = (low, best) if trial < best else (best, high)
+            best, second, third = trial, best, second
+            f_best, f_second, f_third = f_trial, f_best, f_second
+            continue
+        low, high = (trial, high) if trial < best else (low, trial)
+        if f_trial <= f_second or second == best:
+            second, third, f_second, f_third = trial, second, f_trial, f_second
+        elif f_trial <= f_third or third in (best, second):
+            third, f_third = trial, f_trial
+
+
+def _replace_non_finite(value: float) -> float:
+    return value if math.isfinite(value) else _MAX_FLOAT

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import pyintout as po
-from pyintout.robust import adjbox, brent, compiled_farness, normal, yeo_johnson
+from pyintout.robust import limits, yeo_johnson
 from tests.robust import naive
 
 DISTANCES = pd.Series(np.random.default_rng(0).chisquare(4, 80)).rename(lambda i: f"row{i}")
@@ -15,7 +15,7 @@ TIED_VALUES = st.lists(st.integers(0, 12).map(float), min_size=1, max_size=40).m
 
 @given(TIED_VALUES)
 def test_medcouple_equals_the_median_of_all_pairs(values):
-    assert adjbox.compute_medcouple(values) == pytest.approx(
+    assert limits.compute_medcouple(values) == pytest.approx(
         naive.compute_medcouple(values), abs=1e-14
     )
 
@@ -37,9 +37,9 @@ def test_yeo_johnson_equals_scipys_and_inverts(power):
 
 @pytest.mark.parametrize(("target", "expected"), [(1.3, 1.3), (-9, -4), (9, 6)])
 def test_brent_finds_the_minimum_within_its_bounds(target, expected):
-    assert brent.minimize(lambda x, center: np.cosh(x - center), -4, 6, target) == pytest.approx(
-        expected, abs=2e-4
-    )
+    assert yeo_johnson.minimize(
+        lambda x, center: np.cosh(x - center), -4, 6, target
+    ) == pytest.approx(expected, abs=2e-4)
 
 
 def test_the_farness_cutoff_is_the_distance_at_that_probability():
@@ -119,15 +119,3 @@ def test_distance_whose_probability_equals_the_level_is_not_flagged():
     for size in range(21, 61, 2):
         result = po.int_outliers(DISTANCES[:size], cutoff_lvl=0.5)
         assert len(result.outliers_names) == size // 2
-
-
-def test_compiled_power_estimate_equals_the_interpreted_one():
-    rng = np.random.default_rng(0)
-    for size in range(8, 200, 7):
-        values = np.sort(rng.chisquare(3, size) ** rng.uniform(0.2, 4))
-        values = (values - np.median(values)) / stats.median_abs_deviation(values, scale="normal")
-        quantiles = normal.compute_plotting_quantiles(size)
-        expected = yeo_johnson.estimate_power(values, quantiles)
-        assert compiled_farness.estimate_power(values, quantiles) == pytest.approx(
-            expected, abs=1e-8
-        )

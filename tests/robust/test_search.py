@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import pyintout as po
-from pyintout.robust import batch, compiled_search, convergence, many_tables, search
-from pyintout.robust.detector import fit_tables
+from pyintout.robust import search
 from pyintout.robust.observations import Observations
 from tests.robust import naive
 from tests.synthetic import LATENT_CASES, generate_intervals, replace_values
@@ -33,7 +32,7 @@ def test_batched_fits_equal_one_fit_at_a_time(case):
 def test_nearest_takes_the_lower_row_on_ties():
     distances = np.random.default_rng(0).integers(0, 4, (30, 12)).astype(float)
     expected = np.argsort(np.argsort(distances, axis=1, kind="stable"), axis=1) < 7
-    assert np.array_equal(batch.select_nearest(distances, 7), expected)
+    assert np.array_equal(search.select_nearest(distances, 7), expected)
 
 
 @pytest.mark.parametrize("case", LATENT_CASES)
@@ -49,7 +48,7 @@ def test_finds_the_best_of_all_subsets(case):
 def test_steps_on_a_band_equal_steps_on_all_rows(p, seed, copies, monkeypatch):
     part = generate_intervals(12000 // copies, p, seed=seed, shifted=300)
     data = po.IntData.concat([part] * copies, ignore_index=True)
-    steps, step = [], convergence._Band.run_c_step
+    steps, step = [], search._Band.run_c_step
 
     def run_checked_step(band, fits):
         sums = step(band, fits)
@@ -57,11 +56,11 @@ def test_steps_on_a_band_equal_steps_on_all_rows(p, seed, copies, monkeypatch):
         steps.append(len(band.rows))
         return sums
 
-    monkeypatch.setattr(convergence._Band, "run_c_step", run_checked_step)
+    monkeypatch.setattr(search._Band, "run_c_step", run_checked_step)
     banded = po.imcd(data, cutoff="raw").raw_z
     assert min(steps) < len(data) / 4
-    monkeypatch.setattr(convergence, "_MIN_BAND_ROWS", np.inf)
-    monkeypatch.setattr(batch, "_MAX_CACHED_FEATURES", 0)
+    monkeypatch.setattr(search, "_MIN_BAND_ROWS", np.inf)
+    monkeypatch.setattr(search, "_MAX_CACHED_FEATURES", 0)
     assert banded.equals(po.imcd(data, cutoff="raw").raw_z)
 
 
@@ -97,42 +96,3 @@ def test_starts_on_all_rows_of_a_long_table_count_towards_memory(monkeypatch):
     assert po.imcd(data).m == 15_000
     with pytest.raises(po.TooLargeError, match="IMCD on 20,000 rows"):
         po.imcd(data, m=100)
-
-
-@pytest.mark.parametrize("case", LATENT_CASES)
-@pytest.mark.parametrize("p", [1, 2, 4])
-def test_compiled_search_selects_the_same_subsets(case, p, monkeypatch):
-    monkeypatch.setattr(many_tables, "_MIN_TABLES", 1)
-    data, rng = generate_intervals(1600, p, case, shifted=100), np.random.default_rng(p)
-    # Rows drawn with repeats from a few give ties and singular starts.
-    selections = [rng.integers(size, size=n) for n, size in [(30, 1600), (60, 25), (700, 1600)]]
-    tables = [
-        Observations(data.center_values[rows], data.range_values[rows], data.latent)
-        for rows in [*selections, np.arange(1600)]
-    ]
-    for table in many_tables.attach_best_subsets(tables, seed=3):
-        expected = search.find_best_subset(table, 3 * table.shape[0] // 4, seed=3)
-        np.testing.assert_array_equal(table.best_subset_mask, expected)
-
-
-def test_compiled_search_consumes_the_same_draws_for_singular_starts():
-    points = np.random.default_rng(0).integers(0, 4, (40, 2)).astype(float)
-    data = po.IntData.from_points(points)
-    rows, stream = standardize(data), po.RRandom(5)
-    words, cursor = po.RRandom(5).samples(1 << 15, 1, 9000).ravel(), np.zeros(1, np.intp)
-    actual = compiled_search._draw_starts(rows.features, rows.latent_cov, 200, words, cursor)
-    np.testing.assert_allclose(actual, search._draw_starts(rows, 200, stream).weights, atol=1e-9)
-
-
-def test_fit_tables_falls_back_to_numpy_for_degenerate_tables(monkeypatch):
-    points = np.random.default_rng(0).normal(size=(4, 30, 2))
-    points[0, :, 1] = 3 * points[0, :, 0]
-    points[1, :3] += 1e30
-    points[2, :5, 0] = np.nan
-    tables = [(centers, 0 * centers) for centers in [*points, points[3, :2]]]
-    latent = po.IntData.from_points(points[3]).latent
-    *expected_fits, _ = fit_tables(tables, latent)
-    monkeypatch.setattr(many_tables, "_MIN_TABLES", 1)
-    *actual_fits, error = fit_tables(tables, latent)
-    assert [fit.threshold for fit in actual_fits] == [fit.threshold for fit in expected_fits]
-    assert isinstance(error, po.InputError)
