@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 
 lazy import msgspec
 
-from pyintout._utils.messages import validate_option
+from pyintout._utils.messages import format_labels, validate_option
 from pyintout.exceptions import InputError, Parameter
 from pyintout.tables.cell_syntax import DecimalSeparator
 from pyintout.tables.row_labels import LabelType
