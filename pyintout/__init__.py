@@ -52,6 +52,7 @@ lazy from pyintout.ranking.distances import Dist
 lazy from pyintout.ranking.gower import daisy
 lazy from pyintout.ranking.grouped import outliers_ranking_by
 lazy from pyintout.ranking.metrics import dist
+lazy from pyintout.ranking.neighbors import lofactor
 lazy from pyintout.ranking.rank import outliers_ranking
 lazy from pyintout.ranking.result import Ranking
 lazy from pyintout.ranking.tree import Tree
@@ -142,6 +143,7 @@ __all__ = [
     "int_shapley",
     "int_shapley_decomp",
     "int_shapley_interaction",
+    "lofactor",
     "mallows_dist",
     "micro2intData",
     "micro2int_data",
