@@ -11,7 +11,7 @@ import typer
 from pyintout.exceptions import InputError, Parameter
 from pyintout.intervals.latent.moments import LatentCase
 from pyintout.intervals.layouts import Seq
-from pyintout.tables.cell_syntax import DecimalSeparator
+from pyintout.tables.cells import DecimalSeparator
 
 INPUT, OUTPUT, INTERVALS = "Input", "Output", "Intervals"
 _FILES = "Unusual files"

@@ -13,13 +13,15 @@ from pyintout._utils.arrays import FloatArray, to_float_array
 from pyintout._utils.messages import format_labels, validate_option, warn
 from pyintout.exceptions import InputError, Message, Parameter
 from pyintout.intervals.checks import check_cells
-from pyintout.tables.cell_syntax import DecimalSeparator, is_numeric_text, split_interval
 from pyintout.tables.cells import (
     ColumnType,
+    DecimalSeparator,
     infer_decimal_separator,
+    is_numeric_text,
     parse_number_column,
     parse_quantity_column,
     sample_cells,
+    split_interval,
     split_interval_column,
 )
 from pyintout.tables.column_names import ColumnPair, PairKind, find_unpaired_columns, pair_columns

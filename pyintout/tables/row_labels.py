@@ -13,11 +13,12 @@ from pandas.tseries.api import guess_datetime_format
 from pyintout._utils.labels import is_default_index
 from pyintout._utils.messages import warn
 from pyintout.exceptions import InputError
-from pyintout.tables.cell_syntax import MISSING_TEXT, is_value_text
 from pyintout.tables.cells import (
     LINE_INDEX_NAME,
+    MISSING_TEXT,
     classify_column,
     describe_cell,
+    is_value_text,
     sample_cells,
     to_text,
 )

@@ -11,7 +11,7 @@ lazy import msgspec
 
 from pyintout._utils.messages import format_labels, validate_option
 from pyintout.exceptions import InputError, Parameter
-from pyintout.tables.cell_syntax import DecimalSeparator
+from pyintout.tables.cells import DecimalSeparator
 from pyintout.tables.row_labels import LabelType
 
 type DataKind = Literal["intervals", "records", "numbers", "mixed", "distances"]

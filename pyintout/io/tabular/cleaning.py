@@ -10,9 +10,17 @@ import pandas as pd
 from pyintout._utils.arrays import BoolArray, FloatArray
 from pyintout._utils.messages import get_literal_values, warn
 from pyintout.exceptions import InputError, Parameter
-from pyintout.io.tabular.raw_table import RawTable
-from pyintout.tables.cell_syntax import DecimalSeparator, is_value_text, parse_number, split_unit
-from pyintout.tables.cells import describe_cell, is_mostly_numeric, parse_quantity_column, to_text
+from pyintout.io.tabular.header import RawTable
+from pyintout.tables.cells import (
+    DecimalSeparator,
+    describe_cell,
+    is_mostly_numeric,
+    is_value_text,
+    parse_number,
+    parse_quantity_column,
+    split_unit,
+    to_text,
+)
 
 _RSDA_MARKERS = frozenset(["$C", "$I", "$M", "$H", "$S"])
 _NOTE_PREFIX = re.compile(r"[*#†`]|[^\W\d][^\d:]*:")

@@ -1,23 +1,29 @@
-"""The columns of a file that are not variables: names, row labels, keys and kept columns."""
+"""Decide which columns of a file are variables, row labels, keys and kept columns."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import reduce
-from typing import Any
+from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 
+from pyintout._utils.arrays import FloatArray
 from pyintout._utils.messages import format_labels
-from pyintout.exceptions import InputError
+from pyintout.exceptions import InputError, InterfaceText, Parameter
+from pyintout.intervals import layouts
 from pyintout.io.tabular.workbooks import UNCALCULATED_FORMULA
-from pyintout.tables.cell_syntax import DecimalSeparator
 from pyintout.tables.cells import (
     LINE_INDEX_NAME,
+    ColumnType,
+    DecimalSeparator,
     classify_column,
     is_mostly_numeric,
+    parse_number_column,
     parse_quantity_column,
     to_text,
 )
+from pyintout.tables.column_names import ColumnPair
 from pyintout.tables.row_labels import (
     classify_identifier,
     find_label_column,
@@ -25,7 +31,191 @@ from pyintout.tables.row_labels import (
     parse_labels,
     parse_timestamps,
 )
-from pyintout.tables.schema import Key, Schema
+from pyintout.tables.schema import DataKind, Key, ReadOptions, RequestedKind, Schema, Variable
+
+_OTHER_TABLES_HINT = InterfaceText(
+    "for ordinary numbers use IntData.from_points, and for raw records micro2int_data",
+    "with explain, use --points for ordinary numbers, and --by to aggregate raw records",
+)
+
+
+def infer_variables(
+    cells: pd.DataFrame, kind: RequestedKind, options: ReadOptions
+) -> tuple[DataKind, list[Variable]]:
+    """Return the kind of data and its variables; `cells` has no key or `id` column."""
+    types = {str(name): classify_column(column) for name, column in cells.items()}
+    if kind == "distances":
+        names = [name for name in types if name and types[name] in ("number", "empty")]
+        # One column more than rows means that the first has numeric labels.
+        names = names[1:] if len(names) == len(cells) + 1 else names
+        if not names:
+            raise InputError("it has no column of distances")
+        return kind, [Variable(name, "number", (name,)) for name in names]
+    allows_intervals = kind in ("intervals", "table", "auto")
+    if allows_intervals and options.seq:
+        return "intervals", _pair_by_order(cells, types, options)
+    if options.columns:
+        cells = cells[_resolve_columns(cells, types, options, allows_intervals)]
+        types = {name: types[name] for name in cells.columns}
+    if allows_intervals or (kind == "records" and not options.columns):
+        pairs = layouts.find_named_pairs(cells, list(types.values()), options.decimal)
+        variables = [_create_variable(pair, cells.columns) for pair in pairs]
+        paired_names = {name for variable in variables for name in variable.columns}
+        other_names = [name for name in types if name not in paired_names]
+        if kind == "intervals" or (kind == "table" and pairs):
+            _check_intervals(cells.columns, list(types.values()), pairs, options)
+            return "intervals", variables
+        if pairs and kind == "records":
+            raise InputError(
+                t"it already has intervals ({format_labels(x.name for x in variables)}), but "
+                t"{Parameter('by')} aggregates raw records; omit it or, to aggregate the bounds as "
+                t"variables of their own, name them in {Parameter('columns')}"
+            )
+        if pairs and not (options.columns and other_names):
+            _check_no_plain_numbers(cells[other_names], types, variables)
+            return "intervals", variables
+    kind = "numbers" if kind == "table" else kind
+    if kind in ("auto", "mixed") and not (options.columns or options.id):
+        # Text is a variable here, except for the column that labels the rows.
+        numeric_indices = {j for j, name in enumerate(types) if types[name] != "text"}
+        if (label_index := find_label_column(cells, numeric_indices)[0]) is not None:
+            del types[cells.columns[label_index]]
+    names = list(types) if options.columns else _select_plain_columns(cells, types, kind)
+    return "numbers" if kind == "auto" else kind, _assign_roles(names, types, kind)
+
+
+def find_column(name: str, names: Iterable[str]) -> str:
+    """Return the element of `names` that equals `name`, ignoring case if that is unambiguous."""
+    names = list(names)
+    matches = [name] if name in names else [x for x in names if x.casefold() == name.casefold()]
+    if len(matches) != 1:
+        raise InputError(f"there is no column '{name}' among {format_labels(names, 20)}")
+    return matches[0]
+
+
+def _create_variable(pair: ColumnPair, names: pd.Index) -> Variable:
+    columns = tuple(dict.fromkeys([names[pair.first], names[pair.second]]))
+    return Variable("–".join(columns) if pair.name is None else str(pair.name), pair.kind, columns)
+
+
+def _resolve_columns(
+    cells: pd.DataFrame, types: dict[str, ColumnType], options: ReadOptions, allow_variables: bool
+) -> list[str]:
+    """Return the columns that `options.columns` names, directly or by their variable."""
+    choices: dict[str, tuple[str, ...]] = {name: (name,) for name in types}
+    # Selecting columns is the remedy for names that can be paired in several ways.
+    with suppress(InputError):
+        for pair in (
+            layouts.find_named_pairs(cells, list(types.values())) if allow_variables else []
+        ):
+            variable = _create_variable(pair, cells.columns)
+            # Beside x_min and x_max, the name x selects the column x if there is one.
+            if variable.name not in types or set(variable.columns).isdisjoint(options.columns):
+                choices[variable.name] = variable.columns
+    groups = (choices[find_column(name, choices)] for name in options.columns)
+    return list(dict.fromkeys(name for group in groups for name in group))
+
+
+def _pair_by_order(
+    cells: pd.DataFrame, types: dict[str, ColumnType], options: ReadOptions
+) -> list[Variable]:
+    selected_names = [find_column(name, types) for name in options.columns]
+    names = pd.Index(selected_names or _select_plain_columns(cells, types, "records"))
+    pairs = layouts.find_positional_pairs(names, list(range(len(names))), options.seq)  # type: ignore[arg-type]
+    return [_create_variable(pair, names) for pair in pairs]
+
+
+def _check_intervals(
+    names: pd.Index, types: list[ColumnType], pairs: list[ColumnPair], options: ReadOptions
+) -> None:
+    selection = Parameter("columns", [str(pair.name) for pair in pairs])
+    layouts.check_unpaired_columns(names, types, pairs, t"pass {selection}")
+    unused_names = names.delete(list(layouts.get_column_indices(pairs)))
+    if not pairs or (options.columns and len(unused_names)):
+        raise InputError(
+            t"found no intervals in {format_labels(unused_names, 8)}. Name each pair of columns as "
+            t"in x_min and x_max, or pass their order as {Parameter('seq')}; {_OTHER_TABLES_HINT}"
+        )
+
+
+def _check_no_plain_numbers(
+    cells: pd.DataFrame, types: dict[str, ColumnType], variables: Sequence[Variable]
+) -> None:
+    names = [
+        x
+        for x in cells.columns
+        if types[x] == "number" and classify_identifier(cells[x]) != "certain"
+    ]
+    if names:
+        bounds = [name for x in variables if x.role != "cells" for name in x.columns]
+        raise InputError(
+            t"it has both intervals and plain numbers ({format_labels(names)}). For the intervals, "
+            t"pass {Parameter('columns', [x.name for x in variables])}; for plain numbers, "
+            t"{Parameter('columns', [*bounds, *names])}"
+        )
+
+
+def _select_plain_columns(
+    cells: pd.DataFrame, types: dict[str, ColumnType], kind: str
+) -> list[str]:
+    """Return the columns to use by default; raise for one that may be an identifier."""
+    excluded_types = {"empty"} | {"records": {"text", "boolean"}, "numbers": {"text"}}.get(
+        kind, set()
+    )
+    names = [name for name in types if types[name] not in excluded_types]
+    certainties = {name: classify_identifier(cells[name]) for name in names}
+    names = [name for name in names if certainties[name] != "certain"]
+    numeric_names = [name for name in names if types[name] == "number"]
+    for name in numeric_names if len(numeric_names) > 1 else []:
+        if certainties[name] or _is_row_counter(cells[name], name == cells.columns[0]):
+            raise InputError(
+                t"column '{name}' may identify the rows or be a measurement. To use it, pass "
+                t"{Parameter('columns', numeric_names)}; otherwise omit it there, or pass "
+                t"{Parameter('id', name)}"
+            )
+    if not names:
+        raise InputError(t"it has no column of measurements; name some in {Parameter('columns')}")
+    return names
+
+
+def _is_row_counter(column: pd.Series, is_first: bool) -> bool:
+    """Return whether the column has consecutive integers, or is first and has increasing ones."""
+    if len(column) < 5:
+        return False
+    values: FloatArray
+    try:
+        for part in (column[:5], column):
+            values = parse_number_column(part)
+            if not np.isfinite(values).all() or (values != np.floor(values)).any():
+                return False
+    except InputError:
+        return False
+    is_consecutive = np.ptp(values) == len(values) - 1 and pd.Index(values).is_unique
+    return bool(is_consecutive or (is_first and (np.diff(values) > 0).all()))
+
+
+def _assign_roles(
+    names: Collection[str], types: dict[str, ColumnType], kind: str
+) -> list[Variable]:
+    numeric_names = [name for name in names if types[name] in ("number", "boolean")]
+    selection = Parameter("columns", numeric_names) if numeric_names else Parameter("columns")
+    for name in names:
+        if types[name] in ("nested", "interval"):
+            content = "intervals" if types[name] == "interval" else "lists or records"
+            raise InputError(
+                t"column '{name}' contains {content} instead of plain values; pass {selection}"
+            )
+    text_names = [name for name in names if types[name] == "text"]
+    if kind == "auto" and text_names:
+        gower = Parameter("clus", "gower", key="dist")
+        hint = t", or omit it with {selection}" if numeric_names else t""
+        raise InputError(
+            t"found text, not numbers, in {format_labels(text_names)}. "
+            t"Compare it too with {gower}{hint}"
+        )
+    roles: dict[ColumnType, Literal["boolean", "text"]] = {"boolean": "boolean"}
+    roles |= {"text": "text"} if kind == "mixed" else {}
+    return [Variable(name, roles.get(types[name], "number"), (name,)) for name in names]
 
 
 def rename_columns(cells: pd.DataFrame, requested_names: Sequence[str]) -> pd.DataFrame:

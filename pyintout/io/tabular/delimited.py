@@ -18,10 +18,8 @@ import pyarrow.csv
 from pyintout._utils.files import read_decompressed
 from pyintout._utils.memory import check_available_memory
 from pyintout.exceptions import InputError, Parameter
-from pyintout.io.tabular.header import Header, Row, find_header, sample_rows
-from pyintout.io.tabular.raw_table import RawTable
-from pyintout.tables.cell_syntax import is_value_text
-from pyintout.tables.cells import LINE_INDEX_NAME, describe_cell
+from pyintout.io.tabular.header import Header, RawTable, Row, find_header, sample_rows
+from pyintout.tables.cells import LINE_INDEX_NAME, describe_cell, is_value_text
 from pyintout.tables.schema import ReadOptions
 
 _MEMORY_PER_BYTE = 4

@@ -2,13 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, zip_longest
 
+import pandas as pd
+
 from pyintout._utils.messages import format_labels, warn
 from pyintout.exceptions import InputError, Parameter
-from pyintout.tables.cell_syntax import KNOWN_UNIT, MISSING_TEXT, is_value_text, split_unit
+from pyintout.tables.cells import KNOWN_UNIT, MISSING_TEXT, is_value_text, split_unit
 from pyintout.tables.schema import ReadOptions
 
 type Row = Sequence[str]
@@ -28,6 +30,20 @@ class Header:
     def data_start(self) -> int:
         """The index of the first row below the header."""
         return max(self.row_indices, default=-1) + 1
+
+
+@dataclass(frozen=True)
+class RawTable:
+    """The cells below the header, under their column names.
+
+    A text file or a worksheet has a `header`, "" for an empty cell, and line numbers as its index.
+    `field_counts` maps each line with too few or too many fields to its field count.
+    """
+
+    cells: pd.DataFrame
+    header: Header | None = None
+    delimiter: str | None = None
+    field_counts: Mapping[int, int] = field(default_factory=dict)
 
 
 def sample_rows(rows: Iterable[Sequence[object]], skip_rows: int | None) -> list[Row]:

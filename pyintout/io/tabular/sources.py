@@ -14,7 +14,7 @@ from pyintout._utils.memory import check_available_memory
 from pyintout._utils.messages import format_labels
 from pyintout.exceptions import InputError, Parameter
 from pyintout.io.tabular.delimited import read_delimited
-from pyintout.io.tabular.raw_table import RawTable
+from pyintout.io.tabular.header import RawTable
 from pyintout.io.tabular.workbooks import read_workbook
 from pyintout.tables.frames import convert_arrow_table
 from pyintout.tables.schema import ReadOptions

@@ -13,12 +13,14 @@ from pyintout._utils.arrays import FloatArray
 from pyintout._utils.messages import format_labels
 from pyintout._utils.threads import map_in_threads
 from pyintout.exceptions import InputError, Parameter
-from pyintout.tables.cell_syntax import MISSING_TEXT, DecimalSeparator, parse_number
 from pyintout.tables.cells import (
     BOOLEAN_TEXT,
+    MISSING_TEXT,
+    DecimalSeparator,
     describe_cell,
     describe_unit,
     infer_decimal_separator,
+    parse_number,
     parse_quantity_column,
     split_interval_column,
     to_text,

@@ -16,10 +16,8 @@ from pyintout._utils.memory import check_available_memory
 from pyintout._utils.messages import format_labels, warn
 from pyintout._utils.optional_dependencies import import_optional
 from pyintout.exceptions import InputError, Parameter
-from pyintout.io.tabular.header import find_header, sample_rows
-from pyintout.io.tabular.raw_table import RawTable
-from pyintout.tables.cell_syntax import is_value_text
-from pyintout.tables.cells import LINE_INDEX_NAME
+from pyintout.io.tabular.header import RawTable, find_header, sample_rows
+from pyintout.tables.cells import LINE_INDEX_NAME, is_value_text
 from pyintout.tables.schema import ReadOptions
 
 # The value of a formula cell in a workbook that no spreadsheet program has calculated.
