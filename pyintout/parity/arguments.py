@@ -16,9 +16,8 @@ from pyintout.intervals.layouts import Seq
 from pyintout.io.r.objects import to_python
 from pyintout.io.r.tables import get_row_labels
 from pyintout.io.r.values import RValue
-from pyintout.parity.calls import RCall, complete_name
+from pyintout.parity.calls import FUNCTIONS, RCall, complete_name
 from pyintout.parity.comparison import strip_column_suffix
-from pyintout.parity.functions import FUNCTIONS
 from pyintout.ranking.codes import Linkage, Metric
 from pyintout.ranking.distances import Dist
 from pyintout.ranking.gower import daisy

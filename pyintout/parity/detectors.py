@@ -13,9 +13,8 @@ from pyintout.intervals.container import IntData
 from pyintout.intervals.covariance import int_cov
 from pyintout.io.r.tables import convert_by_structure
 from pyintout.io.r.values import NULL
-from pyintout.parity.calls import RCall
+from pyintout.parity.calls import FUNCTIONS, RCall
 from pyintout.parity.comparison import Difference
-from pyintout.parity.functions import FUNCTIONS
 from pyintout.parity.replay import Replay
 
 _MAX_LOG_DOUBLE = np.log(np.finfo(float).max)

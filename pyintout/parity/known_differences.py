@@ -1,13 +1,15 @@
 """The known reasons for R's result to differ from ours, as listed in docs/r-differences.md."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import combinations, product
 
-from pyintout.parity import detectors, r_emulation, refits, tree_ties
+from pyintout.exceptions import InputError
+from pyintout.parity import detectors, r_emulation, tree_ties
 from pyintout.parity.arguments import Arguments
 from pyintout.parity.calls import RCall
 from pyintout.parity.comparison import Difference
-from pyintout.parity.replay import Replay
+from pyintout.parity.replay import Replay, replay_call
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,7 +132,7 @@ KNOWN_DIFFERENCES = {
         "which depends on R's build and on the row order.",
         "Only cross moments differ, and the call was replayed with the bandwidth "
         "4 · 1.06 · s · n^(−1/9).",
-        explain=refits.explain_kde_fallback,
+        explain=r_emulation.explain_kde_fallback,
     ),
     "latent_shape": KnownDifference(
         "R's LatentParam has a missing value, or a matrix in place of a number.",
@@ -146,14 +148,14 @@ KNOWN_DIFFERENCES = {
         "Where the farness transform is bounded below the level, R compares probabilities, and "
         "keeps rows beyond the limit that it reports; pyintout flags them.",
         "The call was replayed with the rows flagged by probability, not by the reported limit.",
-        explain=refits.explain_saturated_farness,
+        explain=r_emulation.explain_saturated_farness,
     ),
     "farness_tie": KnownDifference(
         "In the search for the farness transform, two likelihoods are equal up to rounding, and R "
         "stops at the other point. Both are optimal within the search's tolerance.",
         "Only the probabilities and the limit differ, and the call was replayed with its input "
         "perturbed by a relative 1e-10.",
-        explain=refits.explain_farness_tie,
+        explain=r_emulation.explain_farness_tie,
     ),
     "shift": KnownDifference(
         "The centers are far from zero relative to their spread, so R's covariance loses digits.",
@@ -215,3 +217,58 @@ KNOWN_DIFFERENCES = {
         "The call reproduces with pyintout's default seed.",
     ),
 }
+
+
+def diagnose_mismatch(call: RCall, arguments: Arguments, result: object | None) -> dict[str, str]:
+    """Return a note per known difference, by name; none if any part stays unexplained.
+
+    `result` is None if the Python function rejected `arguments`.
+    """
+    for emulated, replay in _iter_replays(call, arguments, result):
+        if (details := _explain_replay(replay)) is not None:
+            details = dict.fromkeys(emulated, "") | details
+            return {
+                name: f"{known.note} {details[known]}".rstrip()
+                for name, known in KNOWN_DIFFERENCES.items()
+                if known in details
+            }
+    if result is not None:
+        return {}
+    return {name: x.note for name, x in KNOWN_DIFFERENCES.items() if x.explains_rejection(call)}
+
+
+def _explain_replay(replay: Replay) -> dict[KnownDifference, str] | None:
+    """Return the known differences that cover every mismatch, each with its details."""
+    mismatches = replay.list_mismatches()
+    candidates = [
+        [known for known in KNOWN_DIFFERENCES.values() if known.covers(replay, mismatch)]
+        for mismatch in mismatches
+    ]
+    if all(candidates):
+        return {covering[0]: "" for covering in candidates}
+    for known in KNOWN_DIFFERENCES.values():
+        if details := known.explain(replay, mismatches):
+            return {known: details}
+    return None
+
+
+def _iter_replays(
+    call: RCall, arguments: Arguments, result: object | None
+) -> Iterator[tuple[tuple[KnownDifference, ...], Replay]]:
+    """Yield the plain replay, then those that emulate one known difference, two, and so on."""
+    if result is not None:
+        yield (), Replay(call, arguments, result)
+    overrides = {
+        known: options
+        for known in KNOWN_DIFFERENCES.values()
+        if (options := list(known.emulate(call, arguments)))
+    }
+    for count in range(1, len(overrides) + 1):
+        for emulated in combinations(overrides, count):
+            for selection in product(*(overrides[known] for known in emulated)):
+                changed = arguments | {k: v for override in selection for k, v in override.items()}
+                try:
+                    emulated_result = replay_call(call, changed)
+                except InputError:
+                    continue
+                yield emulated, Replay(call, changed, emulated_result)

@@ -10,10 +10,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pyintout.exceptions import InputError, PyintoutWarning
-from pyintout.parity.calls import RCall
+from pyintout.parity.calls import FUNCTIONS, RCall
 from pyintout.parity.comparison import TOLERANCE, Difference, compare_field
 from pyintout.parity.fields import pair_fields
-from pyintout.parity.functions import FUNCTIONS
 
 
 @dataclass(frozen=True, eq=False)

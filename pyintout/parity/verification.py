@@ -12,8 +12,7 @@ from pyintout.io.r.values import reraise_as_input_error
 from pyintout.parity.arguments import Arguments, convert_arguments
 from pyintout.parity.calls import RCall
 from pyintout.parity.comparison import Difference, build_mismatch
-from pyintout.parity.diagnosis import diagnose_mismatch
-from pyintout.parity.known_differences import KNOWN_DIFFERENCES
+from pyintout.parity.known_differences import KNOWN_DIFFERENCES, diagnose_mismatch
 from pyintout.parity.recording import Source
 from pyintout.parity.replay import compare_with_call, replay_call
 from pyintout.robust.random import describe_unsupported_generator

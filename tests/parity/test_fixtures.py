@@ -8,8 +8,7 @@ from scipy.optimize import minimize_scalar
 
 import pyintout as po
 from pyintout.io.r.objects import to_python
-from pyintout.parity.calls import RCall
-from pyintout.parity.functions import FUNCTIONS
+from pyintout.parity.calls import FUNCTIONS, RCall
 from pyintout.parity.known_differences import KNOWN_DIFFERENCES
 from pyintout.parity.replay import compare_with_call
 from pyintout.parity.verification import verify_call

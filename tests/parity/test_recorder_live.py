@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import pyintout as po
-from pyintout.parity.functions import FUNCTIONS
+from pyintout.parity.calls import FUNCTIONS
 from pyintout.parity.recorder import RECORDER_PATH
 
 pytestmark = pytest.mark.live
