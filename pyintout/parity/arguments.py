@@ -39,7 +39,7 @@ _CHOICES: dict[str | tuple[str, str], tuple[str, ...]] = {
     ("hclust", "method"): (*get_literal_values(Linkage), "ward"),
 }
 _LABEL_ARGUMENTS = ("VarNames", "ObsNames", "agrlevels")
-_COUNT_ARGUMENTS = ("m", "n", "p")
+_COUNT_ARGUMENTS = ("k", "m", "n", "p")
 # R converts these tables to a matrix of doubles.
 _MATRIX_ARGUMENTS = {("outliers.ranking", "data"), ("outliers.ranking", "test.data"), ("dist", "x")}
 # These change only what R prints or keeps beside the result.
@@ -51,15 +51,20 @@ _DAISY_TYPES = ("symm", "asymm", "logratio", "ordratio", "factor", "ordered", "n
 PER_VARIABLE_ARGUMENTS = ("mean_c", "mean_r", "cov", "sigma_cc", "sigma_rr", "sigma_cr")
 
 
-def convert_arguments(call: RCall) -> Arguments:
-    """Return the keyword arguments for ``FUNCTIONS[call.function_name].run``."""
+def convert_arguments(call: RCall, replacements: Mapping[RValue, Any] | None = None) -> Arguments:
+    """Return the keyword arguments for ``FUNCTIONS[call.function_name].run``.
+
+    An R argument that is a key of `replacements` becomes that Python object.
+    """
     r_arguments = call.match_arguments()
     arguments: Arguments = {}
     for name, value in r_arguments.items():
         if name in _OUTPUT_ARGUMENTS:
             continue
         choices = _CHOICES.get(name) or _CHOICES.get((call.function_name, name), ())
-        if (call.function_name, name) in _MATRIX_ARGUMENTS and _is_numeric_frame(value):
+        if replacements and value in replacements:
+            arguments[_to_snake_case(name)] = replacements[value]
+        elif (call.function_name, name) in _MATRIX_ARGUMENTS and _is_numeric_frame(value):
             arguments[_to_snake_case(name)] = _convert_numeric_frame(value)
         elif not choices or value.kind != "character":
             arguments[_to_snake_case(name)] = _convert_argument(name, value)

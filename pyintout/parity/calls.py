@@ -19,6 +19,7 @@ from pyintout.io.r.values import NULL, RValue
 from pyintout.ranking.clustering import diana, hclust
 from pyintout.ranking.gower import daisy
 from pyintout.ranking.metrics import dist
+from pyintout.ranking.neighbors import lofactor
 from pyintout.ranking.rank import outliers_ranking
 from pyintout.robust.cutoffs import int_outliers
 from pyintout.robust.distances import imah_dist, imah_dist_pairs
@@ -102,6 +103,7 @@ FUNCTIONS: dict[str, PortedFunction] = {
     "outliers.ranking": _define(
         outliers_ranking, "data test.data method method.pars clus power verb"
     ),
+    "lofactor": _define(lofactor, "data k"),
     "dist": _define(dist, "x method diag upper p"),
     "daisy": _define(daisy, "x metric stand type weights warnBin warnAsym warnConst warnType"),
     "hclust": _define(_run_hclust, "d method members"),

@@ -50,6 +50,8 @@ class Difference:
     r: Any = None
     python: Any = None
     failures: FloatArray | float = 0.0
+    # False for a field that only one side has; it then counts as agreeing.
+    is_compared: bool = True
 
 
 def to_field(value: Any) -> Field:

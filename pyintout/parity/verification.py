@@ -11,13 +11,15 @@ from pyintout.exceptions import InputError, TooLargeError
 from pyintout.io.r.values import reraise_as_input_error
 from pyintout.parity.arguments import Arguments, convert_arguments
 from pyintout.parity.calls import RCall
-from pyintout.parity.comparison import Difference, build_mismatch
+from pyintout.parity.comparison import TOLERANCE, Difference, build_mismatch
 from pyintout.parity.known_differences import KNOWN_DIFFERENCES, diagnose_mismatch
 from pyintout.parity.recording import Source
 from pyintout.parity.replay import compare_with_call, replay_call
 from pyintout.robust.random import describe_unsupported_generator
 
 type Verdict = Literal["reproduced", "known difference", "differs", "unusable"]
+# Python's result, its differences from R's, and the notes that explain them.
+type _Outcome = tuple[Any, list[Difference], dict[str, str]]
 
 _COLUMNS = ("field", "difference", "relative", "tolerance", "where", "r", "python")
 
@@ -64,6 +66,11 @@ class Verification:
         return self.error is None and all(difference.agrees for difference in self._differences)
 
     @property
+    def is_approximate(self) -> bool:
+        """Whether some field agrees only within a tolerance wider than 1e-9, as a KDE's does."""
+        return any(x.agrees and x.relative > TOLERANCE for x in self._differences)
+
+    @property
     def verdict(self) -> Verdict:
         """``"reproduced"``, ``"known difference"``, ``"differs"`` or ``"unusable"``."""
         if self.error is not None:
@@ -71,6 +78,11 @@ class Verification:
         if self.reproduced:
             return "reproduced"
         return "known difference" if self.explanations else "differs"
+
+    @property
+    def not_compared(self) -> tuple[str, ...]:
+        """The fields that only one side has, as when a later AIDA adds or drops one."""
+        return tuple(x.field for x in self._differences if not x.is_compared)
 
     @property
     def notes(self) -> list[str]:
@@ -147,9 +159,19 @@ def verify_call(
 
     Raises `InputError` if there is nothing to compare, or no known reason to reject the call.
     """
+    return replay_and_verify(call, source, number)[0]
+
+
+def replay_and_verify(
+    call: RCall, source: Source | None = None, number: int | None = None
+) -> tuple[Verification, Any]:
+    """Return `verify_call`'s result, and Python's result or None if it rejects the call."""
     if call.is_interrupted:
         raise InputError(f"R did not finish the call ({call.error}), so it has no value to compare")
-    differences, explanations = _compare_value(call) if call.error is None else _compare_error(call)
+    with reraise_as_input_error("unusable arguments"):
+        arguments = convert_arguments(call)
+    compare = _compare_value if call.error is None else _compare_error
+    result, differences, explanations = compare(call, arguments)
     if call.has_drawn and (generator := describe_unsupported_generator(call.random_state.items)):
         if all(difference.agrees for difference in differences):
             explanations = _explain("other_generator", f"R used {generator}.")
@@ -158,7 +180,7 @@ def verify_call(
                 f"the call needs {generator}, which pyintout does not implement; record it under "
                 "R's default RNGkind()"
             )
-    return build_verification(call, differences, explanations, source=source, number=number)
+    return build_verification(call, differences, explanations, source=source, number=number), result
 
 
 def build_verification(
@@ -185,36 +207,30 @@ def build_verification(
     )
 
 
-def _read_arguments(call: RCall) -> Arguments:
-    with reraise_as_input_error("unusable arguments"):
-        return convert_arguments(call)
-
-
-def _compare_value(call: RCall) -> tuple[list[Difference], dict[str, str]]:
-    arguments = _read_arguments(call)
+def _compare_value(call: RCall, arguments: Arguments) -> _Outcome:
     try:
         result = replay_call(call, arguments)
     except InputError as error:
         if not (explanations := diagnose_mismatch(call, arguments, None)):
             raise
-        return [build_mismatch("call", "", "a result", f"the error: {error}")], explanations
+        return None, [build_mismatch("call", "", "a result", f"the error: {error}")], explanations
     with reraise_as_input_error("unusable value"):
         differences = compare_with_call(call, result)
     if all(difference.agrees for difference in differences):
-        return differences, {}
-    return differences, diagnose_mismatch(call, arguments, result)
+        return result, differences, {}
+    return result, differences, diagnose_mismatch(call, arguments, result)
 
 
-def _compare_error(call: RCall) -> tuple[list[Difference], dict[str, str]]:
+def _compare_error(call: RCall, arguments: Arguments) -> _Outcome:
     """Compare a call on which R failed: it reproduces if Python rejects it too."""
-    arguments = _read_arguments(call)
     try:
-        replay_call(call, arguments)
+        result = replay_call(call, arguments)
     except TooLargeError:
         raise
     except InputError as error:
-        return [Difference("error", True, r=call.error, python=str(error))], {}
-    return [build_mismatch("call", "", f"the error: {call.error}", "a result")], _explain("r_error")
+        return None, [Difference("error", True, r=call.error, python=str(error))], {}
+    mismatch = build_mismatch("call", "", f"the error: {call.error}", "a result")
+    return result, [mismatch], _explain("r_error")
 
 
 def _explain(name: str, details: str = "") -> dict[str, str]:
