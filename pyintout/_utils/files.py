@@ -3,6 +3,7 @@
 import errno
 import io
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
@@ -11,7 +12,6 @@ lazy import bz2
 lazy import gzip
 lazy import lzma
 lazy import shutil
-lazy import tempfile
 lazy import zlib
 lazy from compression import zstd
 
@@ -32,6 +32,15 @@ def check_writable(path: str | PathLike[str]) -> None:
         raise OSError(f"cannot write {path}: it is not a regular file")
     if target.exists() and not os.access(target, os.W_OK):
         raise PermissionError(f"cannot write {path}: it is read-only")
+    if sys.platform == "win32" and target.exists():
+        try:
+            # This changes nothing, but needs the same exclusive access as replacing the file.
+            target.rename(target)
+        except PermissionError:
+            raise PermissionError(
+                f"cannot write {path}: it is open in another program, or may not be replaced; "
+                "close it or choose another name"
+            ) from None
     try:
         with _create_temporary_path(target) as temporary_path:
             temporary_path.touch()
@@ -114,5 +123,10 @@ def open_decompressed(file: io.BufferedReader, name: str) -> Iterator[io.Buffere
 @contextmanager
 def _create_temporary_path(target: Path) -> Iterator[Path]:
     """Yield a path with the name of `target`, in a temporary directory on its file system."""
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".pyintout-") as directory:
-        yield Path(directory, target.name)
+    directory = target.parent / f".pyintout-{os.urandom(6).hex()}"
+    # On Windows, mode 0o700 sets an owner-only ACL, which a file keeps when it is moved out.
+    directory.mkdir(0o777 if sys.platform == "win32" else 0o700)
+    try:
+        yield directory / target.name
+    finally:
+        shutil.rmtree(directory, ignore_errors=True)

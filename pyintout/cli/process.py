@@ -45,14 +45,19 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         status = _run_app(arguments)
     except KeyboardInterrupt:
         status = _INTERRUPTED
-    except BrokenPipeError:
-        status = _PIPE_CLOSED
     except Exception as error:
-        status = _report_error(error)
+        status = _PIPE_CLOSED if _is_closed_pipe(error) else _report_error(error)
     if status == _INTERRUPTED:
         print_stderr("interrupted")
     _discard_unwritable_output()
     sys.exit(status)
+
+
+def _is_closed_pipe(error: Exception) -> bool:
+    # Windows reports a write to a closed pipe as EINVAL. An error about a file has its name.
+    if sys.platform == "win32" and isinstance(error, OSError) and error.errno == errno.EINVAL:
+        return error.filename is None
+    return isinstance(error, BrokenPipeError)
 
 
 def _report_error(error: Exception) -> int:

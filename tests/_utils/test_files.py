@@ -2,7 +2,9 @@ import bz2
 import errno
 import gzip
 import lzma
+import os
 from compression import zstd
+from types import SimpleNamespace
 
 import pytest
 
@@ -66,3 +68,17 @@ def test_oversized_content_is_rejected_with_the_size_needed(path, monkeypatch, c
 def test_a_write_error_names_the_file(path):
     with pytest.raises(OSError, match=r"No space left.*out\.csv"), write_atomically(path):
         raise OSError(errno.ENOSPC, "No space left on device")
+
+
+@pytest.mark.parametrize(("platform", "is_private"), [("win32", False), ("linux", True)])
+def test_temporary_directory_has_no_owner_only_acl_on_windows(
+    path, monkeypatch, platform, is_private
+):
+    # On Windows, os.mkdir turns exactly the mode 0o700 into an ACL that files inherit.
+    modes, create_directory = set(), os.mkdir
+    monkeypatch.setattr("os.mkdir", lambda path, mode: modes.add(mode) or create_directory(path))
+    monkeypatch.setattr("pyintout._utils.files.sys", SimpleNamespace(platform=platform))
+    with write_atomically(path) as temporary_path:
+        temporary_path.write_text("new")
+    assert [mode == 0o700 for mode in modes] == [is_private]
+    assert [file.read_text() for file in path.parent.iterdir()] == ["new"]

@@ -1,8 +1,10 @@
+import errno
 import os
 import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -112,3 +114,28 @@ def test_a_kde_fit_prints_nothing_at_exit(tmp_path):
     arguments = ["--by", "Name,Month", "--latent-dist", "KDE", "-o", tmp_path / "out.csv"]
     result = run_process(["explain", tmp_path / "records.csv", *arguments])
     assert result.stderr.splitlines()[-1].startswith("wrote 36 rows")
+
+
+@pytest.mark.parametrize(
+    ("platform", "arguments", "status"),
+    [("win32", [], 141), ("win32", ["-o", "out.csv"], 2), ("linux", [], 2)],
+)
+def test_einval_is_a_closed_pipe_only_on_windows(run, monkeypatch, platform, arguments, status):
+    raise_while_writing(monkeypatch, lambda _: OSError(errno.EINVAL, "Invalid argument"))
+    windows_sys = SimpleNamespace(**{**vars(sys), "platform": platform})
+    monkeypatch.setattr("pyintout.cli.process.sys", windows_sys)
+    result = run(*EXPLAIN, *arguments)
+    assert (result.status, "error:" in result.err) == (status, status == 2)
+
+
+def test_output_that_is_open_in_excel_fails_before_the_input_is_read(run, monkeypatch):
+    def raise_sharing_violation(*_):
+        raise PermissionError(errno.EACCES, "The file is being used by another process")
+
+    Path("out.csv").write_text("old")
+    monkeypatch.setattr("pyintout._utils.files.sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr("os.rename", raise_sharing_violation)
+    result = run("rank", "absent.csv", "-o", "out.csv")
+    assert result.status == 2
+    assert "out.csv: it is open in another program" in result.err
+    assert Path("out.csv").read_text() == "old"
