@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 from pyintout._utils.arrays import BoolArray, FloatArray, to_float_array
 from pyintout._utils.messages import format_labels
 from pyintout.exceptions import InputError, Message
+from pyintout.tables.frames import UnreadableValue
 
 # Not a `type` alias, since Typer reads it.
 DecimalSeparator = Literal[".", ","]
@@ -158,8 +159,12 @@ def classify_column(column: pd.Series) -> ColumnType:
         return "number"
     if dtype.kind in "bmM":
         return "boolean" if dtype.kind == "b" else "text"
-    if dtype == "object" and any(map(pd.api.types.is_list_like, column.dropna()[:_SAMPLE_SIZE])):
+    objects = column.dropna()[:_SAMPLE_SIZE].tolist() if dtype == "object" else []
+    if any(map(pd.api.types.is_list_like, objects)):
         return "nested"
+    # Such a column stands for numbers, so it must not be skipped as text.
+    if any(isinstance(cell, UnreadableValue) for cell in objects):
+        return "number"
     if not (sample := sample_cells(column)):
         return "empty"
     if _contains_intervals(sample):

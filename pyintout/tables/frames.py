@@ -1,16 +1,33 @@
 """The single entry point for in-memory tables of any library."""
 
+import json
 from contextlib import suppress
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 lazy import narwhals as nw
 lazy import pyarrow as pa
+lazy from pyarrow.pandas_compat import get_logical_type
 
 from pyintout._utils.optional_dependencies import is_dask_collection
 
 _PASS_THROUGH_TYPES = (np.ndarray, np.generic, pd.Index, list, tuple, dict, str, int, float)
+
+
+@dataclass(frozen=True)
+class UnreadableValue:
+    """A cell that a file does not define a value for. It is an error only if its column is used."""
+
+    description: str
+    hint: str
+
+    def __repr__(self) -> str:
+        return f"<{self.description}>"
+
+    def __float__(self) -> NoReturn:
+        raise TypeError(f"it has {self.description}; {self.hint}")
 
 
 def to_pandas(data: object) -> object:
@@ -46,11 +63,19 @@ def to_pandas(data: object) -> object:
 
 
 def _convert_narwhals_frame(frame: nw.DataFrame[Any]) -> pd.DataFrame:
-    # Arrow has no 128-bit integers, but its decimals hold 38 digits.
+    objects = {}
     for name, dtype in frame.schema.items():
+        # Arrow has no 128-bit integers, but its decimals hold 38 digits.
         if dtype in (nw.Int128, nw.UInt128):
             frame = frame.with_columns(frame[name].cast(nw.Decimal(38, 0)))
-    return convert_arrow_table(frame.to_arrow())
+        # Arrow would receive the addresses of Python objects, so a placeholder takes their column.
+        elif dtype == nw.Object:
+            objects[name] = pd.Series(frame[name].to_list(), dtype=object).infer_objects()
+            frame = frame.with_columns(frame[name].is_null())
+    converted = convert_arrow_table(frame.to_arrow())
+    for name, column in objects.items():
+        converted[name] = _convert_decimals(column).array
+    return converted
 
 
 def convert_arrow_table(table: pa.Table) -> pd.DataFrame:
@@ -61,14 +86,34 @@ def convert_arrow_table(table: pa.Table) -> pd.DataFrame:
         **dict.fromkeys([pa.uint8(), pa.uint16(), pa.uint32(), pa.uint64()], pd.UInt64Dtype()),
     }
     for index, column in enumerate(table.columns):
-        if pa.types.is_decimal(column.type):
-            table = table.set_column(index, table.column_names[index], _cast_decimals(column))
-    frame: pd.DataFrame = table.to_pandas(date_as_object=False)
+        if (converted := _cast_column(column)) is not column:
+            table = table.set_column(index, table.column_names[index], converted)
+    frame: pd.DataFrame = remove_outdated_metadata(table).to_pandas(date_as_object=False)
     for name, column in zip(table.column_names, table.columns, strict=True):
         is_nullable = column.null_count and column.type in nullable_dtypes
         if is_nullable and frame.columns.is_unique and name in frame.columns:
             frame[name] = column.to_pandas(types_mapper=nullable_dtypes.get).array
     return frame
+
+
+def remove_outdated_metadata(table: pa.Table) -> pa.Table:
+    """Remove the pandas metadata that `table` contradicts; Arrow's operations do not update it."""
+    if (metadata := table.schema.pandas_metadata) is None:
+        return table
+    types = {field.name: get_logical_type(field.type) for field in table.schema}
+    for column in metadata["columns"]:
+        if types.pop(column.get("field_name", column["name"]), None) != column["pandas_type"]:
+            column.update(pandas_type="object", numpy_type="object", metadata=None)
+    # The name of an added column need not have the type or the levels of the other names.
+    if types:
+        metadata["column_indexes"] = []
+    metadata["index_columns"] = [
+        index
+        for index in metadata["index_columns"]
+        if isinstance(index, str)
+        or len(range(index["start"], index["stop"], index["step"])) == len(table)
+    ]
+    return table.replace_schema_metadata({"pandas": json.dumps(metadata)})
 
 
 def _convert_decimal_columns(frame: pd.DataFrame) -> pd.DataFrame:
@@ -89,6 +134,24 @@ def _convert_decimals(column: pd.Series) -> pd.Series:
         return column.astype("Float64").astype(np.float64)
     numbers = convert_arrow_table(pa.table({"": pa.array(column)})).iloc[:, 0]
     return pd.Series(numbers.array, column.index, name=column.name)
+
+
+def _cast_column(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Cast decimals to numbers, and UUIDs and bytes to text, which is hexadecimal unless UTF-8."""
+    if pa.types.is_decimal(column.type):
+        return _cast_decimals(column)
+    if column.type == pa.uuid():
+        return pa.chunked_array([[x and str(x) for x in column.to_pylist()]], pa.large_string())
+    if column.type == pa.time64("ns"):
+        return column.cast(pa.time64("us"), safe=False)  # The resolution of datetime.time.
+    value_type = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    binary_types = pa.binary(), pa.large_binary(), pa.binary_view()
+    if value_type in binary_types or pa.types.is_fixed_size_binary(value_type):
+        with suppress(pa.ArrowInvalid):
+            return column.cast(pa.large_string())
+        texts = [None if x is None else x.hex() for x in column.to_pylist()]
+        return pa.chunked_array([texts], pa.large_string())
+    return column
 
 
 def _cast_decimals(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -63,10 +63,9 @@ class BinaryDecoder:
             chunk[:] = np.frombuffer(self.read_bytes(len(chunk) * dtype.itemsize), dtype)
         return numbers
 
-    def skip_raw_vector(self, length: int) -> None:
-        """Discard the `length` elements of a raw vector."""
-        for start in range(0, length, _CHUNK_LENGTH):
-            self.read_bytes(min(_CHUNK_LENGTH, length - start))
+    def read_raw_vector(self, length: int) -> NDArray[np.uint8]:
+        """Read the `length` elements of a raw vector."""
+        return np.frombuffer(self.read_bytes(length), np.uint8)
 
 
 class AsciiDecoder:
@@ -105,10 +104,13 @@ class AsciiDecoder:
         read_number: Any = self.read_int if number_type == "i4" else self._read_double
         return np.fromiter((read_number() for _ in range(length)), np.float64, length)
 
-    def skip_raw_vector(self, length: int) -> None:
-        """Discard the `length` elements of a raw vector."""
-        for _ in range(length):
-            self._read_line(_MAX_NUMBER_WIDTH)
+    def read_raw_vector(self, length: int) -> NDArray[np.uint8]:
+        """Read the `length` elements of a raw vector, which are hexadecimal."""
+        lines = (self._read_line(_MAX_NUMBER_WIDTH) for _ in range(length))
+        try:
+            return np.fromiter((int(line, 16) for line in lines), np.uint8, length)
+        except ValueError, OverflowError:
+            raise CorruptDataError from None
 
     def _read_double(self) -> float:
         line = self._read_line(_MAX_NUMBER_WIDTH)

@@ -8,7 +8,10 @@ from pyintout._utils.messages import format_labels
 from pyintout.exceptions import InputError, Parameter
 from pyintout.io.r.objects import to_python
 from pyintout.io.r.parser import read_r_value
+from pyintout.io.r.tables import has_unknown_class, mark_unknown_class
 from pyintout.io.r.values import RValue, reraise_as_input_error
+
+_NON_DATA_KINDS = ("code", "raw")
 
 
 def read_r(path: str | PathLike[str], *, names: str | Iterable[str] | None = None) -> Any:
@@ -60,7 +63,9 @@ def read_r(path: str | PathLike[str], *, names: str | Iterable[str] | None = Non
     objects = saved.members
     if names is None:
         names = [
-            name for name, value in objects.items() if value.kind != "code" and name[:1] != "."
+            name
+            for name, value in objects.items()
+            if value.kind not in _NON_DATA_KINDS and name[:1] != "."
         ]
     names = [names] if isinstance(names, str) else list(names)
     if missing := [name for name in names if name not in objects]:
@@ -72,7 +77,7 @@ def read_r(path: str | PathLike[str], *, names: str | Iterable[str] | None = Non
 
 
 def _convert_object(value: RValue, description: str) -> Any:
-    if value.kind == "code":
-        raise InputError(f"cannot read {description}: it is R code or an environment, not data")
+    if value.kind in _NON_DATA_KINDS:
+        raise InputError(f"cannot read {description}: it is R code, an environment or raw bytes")
     with reraise_as_input_error(f"cannot read {description}"):
-        return to_python(value)
+        return mark_unknown_class(value) if has_unknown_class(value) else to_python(value)

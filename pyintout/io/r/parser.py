@@ -38,7 +38,7 @@ _HAS_ATTRIBUTES, _HAS_TAG = 1 << 9, 1 << 10
 _IS_LATIN1, _IS_UTF8 = 1 << 14, 1 << 15
 
 # Estimates of the memory per element, including the conversion to NumPy and pandas.
-_NUMBER_SIZE, _STRING_SIZE, _OBJECT_SIZE, _CHARACTER_SIZE = 24, 100, 400, 3
+_NUMBER_SIZE, _STRING_SIZE, _OBJECT_SIZE, _CHARACTER_SIZE, _BYTE_SIZE = 24, 100, 400, 3, 2
 _MAX_SHORT_STRING_LENGTH = 16
 _BUFFER_SIZE = 1 << 16
 _HINT = "Save fewer rows or objects in R."
@@ -240,6 +240,10 @@ class _Parser:
         parts[np.isnan(parts)] = np.nan
         return RValue("complex", parts.view(np.complex128), self._read_attributes(flags))
 
+    def _read_raw_vector(self, flags: int) -> RValue:
+        items = self._decoder.read_raw_vector(self._read_length(_BYTE_SIZE))
+        return RValue("raw", items, self._read_attributes(flags))
+
     def _read_list(self, flags: int) -> RValue:
         items = [self._read_object() for _ in range(self._read_length(_OBJECT_SIZE))]
         attributes = self._read_attributes(flags)
@@ -301,9 +305,7 @@ class _Parser:
 
     def _skip_opaque_object(self, flags: int) -> RValue:
         type_code = flags & 0xFF
-        if type_code == _RAW:
-            self._decoder.skip_raw_vector(self._read_length(1))
-        elif type_code == _BYTECODE:
+        if type_code == _BYTECODE:
             self._read_int()
             self._skip_bytecode()
         elif type_code in (_POINTER, _WEAK_REFERENCE):
@@ -337,7 +339,7 @@ class _Parser:
                     constant_count += 2
 
 
-_OPAQUE_TYPES = (_SPECIAL, _BUILTIN, _STRING, _BYTECODE, _POINTER, _WEAK_REFERENCE, _RAW)
+_OPAQUE_TYPES = (_SPECIAL, _BUILTIN, _STRING, _BYTECODE, _POINTER, _WEAK_REFERENCE)
 _READERS: dict[int, Callable[[_Parser, int], RValue]] = {
     _NULL: lambda _parser, _flags: NULL,
     _REFERENCE: _Parser._read_reference,
@@ -347,6 +349,7 @@ _READERS: dict[int, Callable[[_Parser, int], RValue]] = {
     _DOUBLE: _Parser._read_double_vector,
     _COMPLEX: _Parser._read_complex_vector,
     _CHARACTER: _Parser._read_character_vector,
+    _RAW: _Parser._read_raw_vector,
     _LIST: _Parser._read_list,
     _EXPRESSION: _Parser._read_list,
     _S4: _Parser._read_s4_object,

@@ -8,9 +8,28 @@ import pandas as pd
 
 from pyintout.io.r.times import TIME_CLASSES, convert_times, convert_xts_index
 from pyintout.io.r.values import NULL, RValue
+from pyintout.tables.frames import UnreadableValue
 
 # The classes whose values a NumPy array cannot represent.
 _PANDAS_CLASSES = frozenset({"factor", "POSIXct", "POSIXlt", "yearmon", "yearqtr"})
+# The classes that are converted. As in R, a class that extends one of them is read like it.
+_CONVERTED_CLASSES = TIME_CLASSES | {
+    "factor",
+    "integer64",
+    "Period",
+    "zoo",
+    "dist",
+    "dissimilarity",
+}
+# The classes whose stored numbers are their values, but which a subclass may give another meaning.
+_PLAIN_CLASSES = frozenset({
+    *("numeric", "double", "integer", "logical", "matrix", "array", "AsIs", "table", "xtabs"),
+    *("ts", "mts", "units", "Duration", "Interval", "ITime"),
+    *("labelled", "labelled_spss", "haven_labelled", "haven_labelled_spss"),
+    *("vctrs_vctr", "pillar_vctr", "pillar_num", "formattable"),
+})  # fmt: skip
+# The seconds in each slot of lubridate's Period, whose year has 365.25 days.
+_PERIOD_SECONDS = {"minute": 60, "hour": 3600, "day": 86400, "month": 2629800, "year": 31557600}
 _SCALAR_TYPES: dict[str, type] = {"logical": bool, "integer": int, "double": float}
 
 
@@ -20,7 +39,7 @@ def convert_by_structure(value: RValue, convert: Callable[[RValue], Any] | None 
     A vector of one element becomes a scalar, and one with names a Series. A matrix with names
     becomes a DataFrame. A list with distinct names and an S4 object become a dict.
     """
-    if value.kind in ("NULL", "code"):
+    if value.kind in ("NULL", "code", "raw"):
         return None
     if _is_plain_scalar(value):
         return _SCALAR_TYPES.get(value.kind, str)(value.items[0])
@@ -43,6 +62,23 @@ def convert_by_structure(value: RValue, convert: Callable[[RValue], Any] | None 
         return pd.Series(elements).tolist()[0]
     is_pandas_type = not _PANDAS_CLASSES.isdisjoint(classes) or value.kind == "complex"
     return elements if is_pandas_type and len(shape) == 1 else _to_array(elements, shape)
+
+
+def has_unknown_class(value: RValue) -> bool:
+    """Return whether `value` stores numbers to which its class may give another meaning."""
+    classes = value.classes
+    return (
+        value.kind in ("logical", "integer", "double", "raw")
+        and not _PLAIN_CLASSES.issuperset(classes)
+        and _CONVERTED_CLASSES.isdisjoint(classes)
+    )
+
+
+def mark_unknown_class(value: RValue, shape: tuple[int, ...] | None = None) -> Any:
+    """Return an array of `UnreadableValue`, by default with the shape of `value`."""
+    description = f"values of the unsupported R class '{[*value.classes, value.kind][0]}'"
+    cell = UnreadableValue(description, "convert them in R, as with as.numeric()")
+    return np.full(shape or get_shape(value), np.array(cell))
 
 
 def get_shape(value: RValue) -> tuple[int, ...]:
@@ -89,7 +125,8 @@ def convert_labels(names: RValue, size: int) -> pd.Index:
 
 def convert_data_frame(value: RValue) -> pd.DataFrame:
     """Convert a data frame, a tibble or an RSDA table."""
-    index, columns = get_row_labels(value), list(_iter_columns(value))
+    index = get_row_labels(value)
+    columns = list(_iter_columns(value, len(index)))
     frame = pd.DataFrame(dict(enumerate(cells for _, cells in columns)), pd.RangeIndex(len(index)))
     frame.index, frame.columns = index, pd.Index([name for name, _ in columns])
     return frame
@@ -112,15 +149,18 @@ def _get_axis_names(value: RValue) -> list[RValue]:
     return [value.attribute("names")] if dimension_count == 1 else [NULL] * dimension_count
 
 
-def _iter_columns(frame: RValue) -> Iterator[tuple[str, Any]]:
+def _iter_columns(frame: RValue, row_count: int) -> Iterator[tuple[str, Any]]:
     """Yield each name and column; a nested matrix or data frame is flattened, as R prints it."""
     for name, column in zip(frame.names, frame.items, strict=True):
         if "data.frame" in column.classes:
-            yield from ((f"{name}.{suffix}", cells) for suffix, cells in _iter_columns(column))
+            for suffix, cells in _iter_columns(column, row_count):
+                yield f"{name}.{suffix}", cells
+        elif not _is_readable_column(column, row_count):
+            yield name, mark_unknown_class(column, (row_count,))
         elif column.kind == "list" and "POSIXlt" not in column.classes:
             yield name, pd.Series(list(map(convert_by_structure, column.items)), dtype=object)
         elif len(shape := get_shape(column)) == 2:
-            row_count, column_count = shape
+            column_count = shape[1]
             suffixes = _get_axis_names(column)[1].items or range(1, column_count + 1)
             elements = _convert_elements(column)
             for number, suffix in enumerate(suffixes):
@@ -132,10 +172,35 @@ def _iter_columns(frame: RValue) -> Iterator[tuple[str, Any]]:
             yield name, _convert_elements(column)
 
 
+def _is_readable_column(column: RValue, row_count: int) -> bool:
+    if column.kind == "list" and column.classes and "POSIXlt" not in column.classes:
+        # A record class, like POSIXlt, has one element per field instead of one per row.
+        return "vctrs_rcrd" not in column.classes and len(column.items) == row_count
+    return column.kind not in ("S4", "code") and not has_unknown_class(column)
+
+
+def _mask_declared_missing(value: RValue) -> Any:
+    """Return the elements, with NA for those that haven declares missing, as SPSS does."""
+    markers, limits = (value.attribute(name).items for name in ("na_values", "na_range"))
+    if value.kind == "character":
+        return [
+            None if x is None or x in markers or (limits and limits[0] <= x <= limits[1]) else x
+            for x in value.items
+        ]
+    missing_mask = np.isin(value.items, markers)
+    if len(limits):
+        missing_mask |= (limits[0] <= value.items) & (value.items <= limits[1])
+    return np.where(missing_mask, np.nan, value.items)
+
+
 def _convert_elements(value: RValue) -> Any:
     items, classes = value.items, value.classes
+    if "haven_labelled_spss" in classes or "labelled_spss" in classes:
+        items = _mask_declared_missing(value)
     if value.kind == "character":
         return np.array(items, dtype=object)
+    if "Period" in classes:
+        return sum((value.attribute(x).items * size for x, size in _PERIOD_SECONDS.items()), items)
     if value.kind == "complex":
         return _convert_intervals(items) if "symbolic_interval" in classes else items
     if "integer64" in classes:

@@ -9,16 +9,27 @@ from typing import Any, Literal
 from pyintout.exceptions import InputError, Message
 
 type Kind = Literal[
-    "logical", "integer", "double", "complex", "character", "list", "pairlist", "S4", "NULL", "code"
+    "logical",
+    "integer",
+    "double",
+    "complex",
+    "character",
+    "raw",
+    "list",
+    "pairlist",
+    "S4",
+    "NULL",
+    "code",
 ]
 
 
 @dataclass(frozen=True, eq=False)
 class RValue:
-    """One R object. Functions, calls, environments and raw bytes are of kind ``"code"``.
+    """One R object. Functions, calls and environments are of kind ``"code"``.
 
-    `items` is a float array with NaN for NA (logical, integer, double), a complex array, a list
-    of strings with None for NA, or a list of `RValue`. An S4 object's slots are its attributes.
+    `items` is a float array with NaN for NA (logical, integer, double), a complex or byte array,
+    a list of strings with None for NA, or a list of `RValue`. An S4 object's slots are its
+    attributes.
     """
 
     kind: Kind
@@ -31,8 +42,8 @@ class RValue:
 
     @property
     def classes(self) -> list[str]:
-        """R's ``class`` attribute."""
-        return list(self.attribute("class").items)
+        """R's ``class`` attribute, then the S3 classes that an S4 class extends."""
+        return [*self.attribute("class").items, *self.attribute(".S3Class").items]
 
     @property
     def names(self) -> list[str]:

@@ -12,7 +12,6 @@ from pyintout._utils.arrays import FloatArray
 from pyintout._utils.messages import format_labels
 from pyintout.exceptions import InputError, InterfaceText, Parameter
 from pyintout.intervals import layouts
-from pyintout.io.tabular.workbooks import UNCALCULATED_FORMULA
 from pyintout.tables.cells import (
     LINE_INDEX_NAME,
     ColumnType,
@@ -24,6 +23,7 @@ from pyintout.tables.cells import (
     to_text,
 )
 from pyintout.tables.column_names import ColumnPair
+from pyintout.tables.frames import UnreadableValue
 from pyintout.tables.row_labels import (
     classify_identifier,
     find_label_column,
@@ -245,13 +245,14 @@ def rename_columns(cells: pd.DataFrame, requested_names: Sequence[str]) -> pd.Da
 
 
 def check_formulas(cells: pd.DataFrame) -> None:
-    """Raise `InputError` if a workbook's cell has a formula but no value."""
+    """Raise `InputError` if a cell has no defined value, as an uncalculated formula has not."""
     for name, column in cells.loc[:, cells.dtypes == "object"].items():
-        if cells.index.name == LINE_INDEX_NAME and any(x is UNCALCULATED_FORMULA for x in column):
-            raise InputError(
-                f"the formulas in column '{name}' have no stored value; open the workbook in a "
-                "spreadsheet program and save it"
-            )
+        for cell in column.to_numpy():
+            if isinstance(cell, UnreadableValue):
+                raise InputError(
+                    t"column '{name}' has {cell.description}; {cell.hint}, or select other columns "
+                    t"with {Parameter('columns')}"
+                )
 
 
 def select_labels(

@@ -237,7 +237,7 @@ def _read_table(
     for name in {x.casefold() for x in key_names} & {x.casefold() for x in options.columns}:
         raise InputError(t"'{name}' cannot be in both {Parameter('by')} and {Parameter('columns')}")
     is_selected = bool(options.columns or reference)
-    check_formulas(cells[[*key_names, *id_names]] if is_selected else cells)
+    check_formulas(cells[[*key_names, *id_names, *kept_names]] if is_selected else cells)
 
     reserved_names = {*key_names, *id_names, *(() if is_selected else kept_names)}
     candidates = mask_missing_text(cells.drop(columns=list(reserved_names)), options.na_values)

@@ -32,7 +32,7 @@ def get_r_input(name):
 
 
 def test_a_workspace_gives_its_data_by_name_and_omits_code(workspace):
-    assert list(workspace) == ["kinds", "symbolic", "unlabeled", "by_month", "nested", "empty"]
+    assert list(workspace) == ["kinds", "symbolic", "unlabelled", "by_month", "nested", "empty"]
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ def test_lists_vectors_and_matrices(workspace):
 
 
 def test_default_row_names_are_not_labels_unless_they_name_groups(workspace):
-    assert isinstance(workspace["unlabeled"].index, pd.RangeIndex)
+    assert isinstance(workspace["unlabelled"].index, pd.RangeIndex)
     assert list(workspace["by_month"].index) == ["1", "2"]
 
 

@@ -139,7 +139,7 @@ def test_plain_values(name, column, expected):
         ("leading_zero.csv", r"columns=\['a', 'minutes'\]"),
         ("ohlc.csv", r"columns=\['low', 'high', 'open', 'close', 'volume'\]"),
         ("mixed_percent.xlsx", "'12%' in column 'rate'"),
-        ("uncached_formulas.xlsx", "formulas in column 'total' have no stored value"),
+        ("uncached_formulas.xlsx", "column 'total' has formulas with no stored value"),
         ("list_column.parquet", "column 'l' contains lists"),
     ],
 )
