@@ -1,16 +1,16 @@
 """Score every group of an in-memory table, on several threads."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from concurrent.futures import CancelledError
 from contextlib import suppress
-from threading import Event
 from typing import NamedTuple
 
 import numpy as np
 
 from pyintout._utils.arrays import BoolArray, FloatArray, IndexArray
+from pyintout._utils.jit import declare_work
 from pyintout._utils.memory import get_max_allocation_size
 from pyintout._utils.progress import ProgressCallback, track_progress
+from pyintout._utils.threads import WorkerPool
 from pyintout.ranking.clustering import (
     check_clustering_memory,
     cluster_rows,
@@ -21,7 +21,6 @@ from pyintout.ranking.config import MIN_ROWS, RankingConfig
 from pyintout.ranking.coordinates import Coordinates
 from pyintout.ranking.kernels import batch as batch_kernels
 from pyintout.ranking.kernels import tree_traversal
-from pyintout.ranking.kernels.jit import declare_work
 from pyintout.ranking.matrix import NoDistanceError
 from pyintout.ranking.result import compute_ranks
 
@@ -56,18 +55,25 @@ def score_groups(
     scoring = np.full((len(groups), 3), np.nan)
     ranks = np.zeros(len(groups), np.intp)
 
-    def rank_batch(batch: Batch, advance: ProgressCallback) -> None:
+    def advance_or_cancel(row_count: int) -> None:
+        if pool.is_cancelled[0]:
+            raise CancelledError
+        advance(row_count)
+
+    def rank_batch(batch: Batch) -> None:
         rows, group_sizes = batch
-        results = _score_batch(
-            _select_rows(coordinates, rows, config), group_sizes, config, advance, threads_per_batch
-        )
+        selected = _select_rows(coordinates, rows, config)
+        results = _score_batch(selected, group_sizes, config, advance_or_cancel, threads_per_batch)
         scoring[rows] = results
         ranks[rows] = compute_ranks(np.where(rows >= start, results[:, 0], np.nan), group_sizes)
 
     worker_count = _compute_worker_count(coordinates, batches, config, thread_count)
     row_count = sum(len(batch.rows) for batch in batches)
-    with track_progress("Ranking groups", row_count, verb) as advance:
-        run_batches(rank_batch, batches, worker_count, advance)
+    with (
+        track_progress("Ranking groups", row_count, verb) as advance,
+        WorkerPool(worker_count) as pool,
+    ):
+        pool.map(rank_batch, batches)
     return scoring, ranks
 
 
@@ -77,34 +83,6 @@ def find_complete_rows(coordinates: Coordinates) -> BoolArray:
     if coordinates.terms[0] == RELATIVE:  # Canberra's 0/0 is a missing term.
         is_complete &= coordinates.columns.any(axis=0)
     return is_complete
-
-
-def run_batches[Task](
-    function: Callable[[Task, ProgressCallback], None],
-    tasks: Sequence[Task],
-    thread_count: int,
-    advance: ProgressCallback,
-) -> None:
-    """Run `function` on each task. An error or Ctrl-C stops each thread at its next `advance`."""
-    if thread_count == 1:
-        for task in tasks:
-            function(task, advance)
-        return
-    stop_event = Event()
-
-    def advance_or_cancel(row_count: int) -> None:
-        if stop_event.is_set():
-            raise CancelledError
-        advance(row_count)
-
-    pool = ThreadPoolExecutor(thread_count)
-    try:
-        futures = [pool.submit(function, task, advance_or_cancel) for task in tasks]
-        for future in as_completed(futures):
-            future.result()
-    finally:
-        stop_event.set()
-        pool.shutdown(cancel_futures=True)
 
 
 def _build_batches(groups: IndexArray, column_count: int) -> list[Batch]:

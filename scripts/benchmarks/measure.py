@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pyintout.ranking.kernels import jit
+from pyintout._utils import jit
 
 TABLE_HEADER = (
     "| case | time | peak | baseline | its time | its peak | ratio | target |\n" + "|---" * 8 + "|"

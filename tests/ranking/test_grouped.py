@@ -10,7 +10,7 @@ from pandas.testing import assert_frame_equal
 
 import pyintout as po
 from pyintout.exceptions import InputTypeError
-from pyintout.ranking.group_scores import run_batches
+from pyintout.ranking import group_scores
 from tests.synthetic import generate_intervals
 
 NAN = np.nan
@@ -216,22 +216,24 @@ def test_a_large_group_needs_no_matrix_although_other_rows_are_incomplete(kind):
     assert actual["score"][1:row_count].tolist() == expected.tolist()
 
 
-def test_an_interrupt_in_one_batch_stops_the_others():
+def test_an_error_in_one_batch_stops_the_others(monkeypatch):
     started, cancelled = Event(), Event()
 
-    def run_task(task, advance):
-        if task == "interrupted":
+    def cluster_until_cancelled(rows, _method, _labels, advance, _thread_count):
+        if rows.n_rows == 3000:
             started.wait()
-            raise KeyboardInterrupt
+            raise MemoryError
         started.set()
         try:
             while True:
                 advance(0)
         except CancelledError:
             cancelled.set()
+            raise
 
-    with pytest.raises(KeyboardInterrupt):
-        run_batches(run_task, ["endless", "interrupted"], 2, lambda _: None)
+    monkeypatch.setattr(group_scores, "cluster_rows", cluster_until_cancelled)
+    with pytest.raises(MemoryError):
+        po.outliers_ranking_by(np.arange(7000), np.arange(7000) < 3000, n_jobs=2)
     assert cancelled.is_set()
 
 

@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 import pyintout as po
+from pyintout._utils import jit
+from pyintout._utils.threads import WorkerPool
 from pyintout.estimators import ORH
 from pyintout.ranking import clustering
 from pyintout.ranking.codes import LINKAGES, SINGLE
-from pyintout.ranking.kernels import jit
 from pyintout.ranking.matrix_free import blocks, reducible, spatial
 from pyintout.ranking.matrix_free.single import run_single_linkage
-from pyintout.ranking.matrix_free.workers import WorkerPool
 from pyintout.ranking.metrics import build_metric_coordinates
 from tests.ranking import naive
 
@@ -43,7 +43,7 @@ def use_compiled_kernels():
 
 def assert_matches_matrix(x, method, metric="euclidean", p=2, matrix_cluster_count=1):
     rows, linkage = build_metric_coordinates(x.T.copy(), metric, float(p)), LINKAGES.index(method)
-    with WorkerPool(lambda _: None, len(x), 2) as pool:
+    with WorkerPool(2) as pool:
         if linkage == SINGLE:
             actual = run_single_linkage(rows, pool)
         else:

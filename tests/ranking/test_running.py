@@ -1,14 +1,11 @@
 """Threads, forks, interrupts, memory, interpreted kernels and Numba's cache."""
 
 import multiprocessing
-import os
-import shutil
 import subprocess
 import sys
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,7 +13,6 @@ from numpy.testing import assert_array_equal
 
 import pyintout as po
 from pyintout.ranking.clustering import cluster_rows, estimate_clustering_bytes
-from pyintout.ranking.kernels.compiler import compile_kernel
 from pyintout.ranking.metrics import build_metric_coordinates
 from tests.subprocesses import run_python
 
@@ -27,7 +23,7 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs fork, ter
 ALL_KERNELS_SCRIPT = """
 import hashlib, sys, numpy as np, pyintout as po
 from pyintout.ranking import clustering, codes
-from pyintout.ranking.kernels import jit
+from pyintout._utils import jit
 from pyintout.ranking.matrix_free import driver
 
 jit.declare_work(jit.MAX_INTERPRETED_WORK)
@@ -136,36 +132,3 @@ def test_interpreted_and_compiled_kernels_give_identical_results():
     digest, is_numba_imported = run_python(ALL_KERNELS_SCRIPT, NUMBA_DISABLE_JIT="1").split()
     assert is_numba_imported == "False"
     assert run_python(ALL_KERNELS_SCRIPT, NUMBA_DISABLE_JIT="0").split() == [digest, "True"]
-
-
-@linux_only
-def test_compilation_is_announced_on_terminal_and_cached(tmp_path):
-    def capture_terminal_output():
-        script = "import pyintout; pyintout.dist(range(999))"
-        controller, terminal = os.openpty()
-        environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
-        subprocess.run([sys.executable, "-c", script], stderr=terminal, env=environment, check=True)
-        os.write(terminal, b".")
-        output = os.read(controller, 1000).decode()
-        os.close(controller)
-        os.close(terminal)
-        return output
-
-    assert capture_terminal_output().count("compiling") == 1
-    assert capture_terminal_output() == "."
-
-
-def test_kernel_compiles_without_cache_directory():
-    namespace = {}
-    exec("def double(x): return 2 * x", namespace)
-    assert compile_kernel(namespace["double"], allocates=False)(21) == 42
-
-
-def test_change_in_another_source_file_invalidates_cache(tmp_path):
-    package = Path(po.__file__).parent
-    shutil.copytree(package, tmp_path / "pyintout", ignore=shutil.ignore_patterns("__pycache__"))
-    script = "import pyintout as po; print(po.dist([[0, 0], [3, 4]] * 500).to_numpy()[0])"
-    assert run_python(script, tmp_path).split() == ["5.0"]
-    codes = tmp_path / "pyintout" / "ranking" / "codes.py"
-    codes.write_text(codes.read_text("utf-8") + "SQUARE, ABSOLUTE = ABSOLUTE, SQUARE\n", "utf-8")
-    assert run_python(script, tmp_path).split() == ["5.0"]

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pyintout._utils.arrays import FloatArray, IndexArray
+from pyintout._utils.jit import WORK_PER_CALL, helper, in_place_kernel, prefetch, to_index
 from pyintout.ranking import codes
 from pyintout.ranking.coordinates import Coordinates
-from pyintout.ranking.kernels.jit import WORK_PER_CALL, helper, in_place_kernel, prefetch, to_index
 from pyintout.ranking.kernels.linkages import compute_merged_distance, record_merge
 from pyintout.ranking.kernels.neighbors import (
     SLOT,

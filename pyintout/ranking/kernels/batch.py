@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from pyintout._utils.arrays import FloatArray, IndexArray
+from pyintout._utils.jit import kernel
 from pyintout.ranking.coordinates import Coordinates
 from pyintout.ranking.kernels import agglomerate, tree_traversal
-from pyintout.ranking.kernels.jit import kernel
 
 
 @kernel

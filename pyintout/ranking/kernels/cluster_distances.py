@@ -14,10 +14,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pyintout._utils.arrays import BoolArray, FloatArray, IndexArray
+from pyintout._utils.jit import helper, in_place_kernel, to_index
 from pyintout.ranking import codes
 from pyintout.ranking.kernels.forest import Forest, compute_point_distances
 from pyintout.ranking.kernels.heap import pop_heap, push_heap
-from pyintout.ranking.kernels.jit import helper, in_place_kernel, to_index
 from pyintout.ranking.kernels.linkages import compute_merged_distance
 from pyintout.ranking.kernels.neighbors import Records, get_condensed_index
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from pyintout._utils.arrays import FloatArray, IndexArray
-from pyintout.ranking.kernels.jit import WORK_PER_CALL, helper, kernel, prefetch, to_index
+from pyintout._utils.jit import WORK_PER_CALL, helper, kernel, prefetch, to_index
 from pyintout.ranking.kernels.neighbors import Records
 
 ROW = np.dtype(

@@ -17,8 +17,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pyintout._utils.arrays import FloatArray, IndexArray
+from pyintout._utils.jit import helper
 from pyintout.ranking import codes
-from pyintout.ranking.kernels.jit import helper
 from pyintout.ranking.kernels.neighbors import Records
 from pyintout.ranking.kernels.pairwise import apply_root, sum_terms
 

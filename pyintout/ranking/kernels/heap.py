@@ -1,7 +1,7 @@
 """A binary max-heap of (priority, value) pairs, each packed in one int64."""
 
 from pyintout._utils.arrays import IndexArray
-from pyintout.ranking.kernels.jit import helper, to_index
+from pyintout._utils.jit import helper, to_index
 
 
 @helper

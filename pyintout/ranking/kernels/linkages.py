@@ -6,8 +6,8 @@ In a tree of n rows, node i is row i, and node n + s is the cluster that step s 
 import math
 
 from pyintout._utils.arrays import FloatArray, IndexArray
+from pyintout._utils.jit import helper, in_place_kernel
 from pyintout.ranking import codes
-from pyintout.ranking.kernels.jit import helper, in_place_kernel
 
 
 @helper

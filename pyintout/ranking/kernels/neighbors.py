@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyintout._utils.arrays import FloatArray
-from pyintout.ranking.kernels.jit import helper, to_index
+from pyintout._utils.jit import helper, to_index
 
 SLOT = np.dtype(
     [

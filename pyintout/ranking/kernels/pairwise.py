@@ -9,9 +9,9 @@ import sys
 import numpy as np
 
 from pyintout._utils.arrays import FloatArray
+from pyintout._utils.jit import compute_power, helper, kernel
 from pyintout.ranking import codes
 from pyintout.ranking.coordinates import Coordinates
-from pyintout.ranking.kernels.jit import compute_power, helper, kernel
 
 # The number of pairs computed together, so that their running sums stay in the L1 cache.
 _TILE_SIZE = 512

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pyintout._utils.arrays import BoolArray, FloatArray, IndexArray
+from pyintout._utils.jit import WORK_PER_CALL, helper, in_place_kernel, kernel
 from pyintout.ranking.kernels.heap import pop_heap, push_heap
-from pyintout.ranking.kernels.jit import WORK_PER_CALL, helper, in_place_kernel, kernel
 from pyintout.ranking.kernels.pairwise import apply_root, sum_terms
 
 NO_PARENT = np.iinfo(np.int32).max

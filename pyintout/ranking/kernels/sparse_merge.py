@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyintout._utils.arrays import FloatArray, IndexArray
+from pyintout._utils.jit import helper, in_place_kernel, to_index
 from pyintout.ranking import codes
 from pyintout.ranking.kernels.cluster_distances import (
     Workspace,
@@ -27,7 +28,6 @@ from pyintout.ranking.kernels.forest import (
     compute_point_distances,
     create_node,
 )
-from pyintout.ranking.kernels.jit import helper, in_place_kernel, to_index
 from pyintout.ranking.kernels.neighbors import (
     Records,
     SlotIndices,

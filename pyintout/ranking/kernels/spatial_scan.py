@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyintout._utils.arrays import FloatArray, IndexArray
+from pyintout._utils.jit import WORK_PER_CALL, helper, in_place_kernel
 from pyintout.ranking import codes
 from pyintout.ranking.kernels.forest import Forest, compute_point_distances
-from pyintout.ranking.kernels.jit import WORK_PER_CALL, helper, in_place_kernel
 from pyintout.ranking.kernels.pairwise import sum_terms
 
 type Edges = NDArray[np.int32]

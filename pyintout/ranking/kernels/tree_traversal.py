@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from pyintout._utils.arrays import FloatArray, IndexArray
+from pyintout._utils.jit import helper, kernel
 from pyintout.ranking import codes
-from pyintout.ranking.kernels.jit import helper, kernel
 
 
 @kernel

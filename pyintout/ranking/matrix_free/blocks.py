@@ -6,11 +6,11 @@ from itertools import pairwise
 import numpy as np
 
 from pyintout._utils.arrays import FloatArray, IndexArray
+from pyintout._utils.threads import WorkerPool
 from pyintout.ranking.distances import get_row_offset
 from pyintout.ranking.kernels.cluster_distances import create_workspace, fill_block, store_block
 from pyintout.ranking.kernels.forest import Forest
 from pyintout.ranking.kernels.spatial_scan import Edges
-from pyintout.ranking.matrix_free.workers import WorkerPool
 
 # Distinct rows per strip: enough to amortize each loop, and few enough for the L1 cache.
 STRIP_WIDTH = 768

@@ -1,13 +1,13 @@
 """The entry point of clustering without the matrix, and its memory estimate."""
 
+from pyintout._utils.jit import declare_work
 from pyintout._utils.progress import ProgressCallback
+from pyintout._utils.threads import WorkerPool
 from pyintout.ranking.codes import SINGLE
 from pyintout.ranking.coordinates import Coordinates
 from pyintout.ranking.distances import get_matrix_bytes
-from pyintout.ranking.kernels.jit import declare_work
 from pyintout.ranking.matrix_free.reducible import get_matrix_cluster_count, run_reducible_linkage
 from pyintout.ranking.matrix_free.single import run_single_linkage
-from pyintout.ranking.matrix_free.workers import WorkerPool
 from pyintout.ranking.tree import MergeSteps
 
 # The nodes, edges and buffers per row, and the copies of each value.
@@ -20,7 +20,7 @@ def cluster_without_matrix(
 ) -> MergeSteps:
     """Cluster complete rows under a norm, by any linkage except ``centroid`` and ``median``."""
     declare_work(rows.n_rows**2)
-    with WorkerPool(advance, rows.n_rows, thread_count) as pool:
+    with WorkerPool(thread_count, advance, rows.n_rows) as pool:
         if linkage == SINGLE:
             return run_single_linkage(rows, pool)
         cluster_count = get_matrix_cluster_count(rows, linkage)

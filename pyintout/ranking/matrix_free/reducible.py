@@ -10,6 +10,7 @@ import numpy as np
 
 from pyintout._utils.arrays import FloatArray, IndexArray
 from pyintout._utils.memory import check_available_memory, get_max_allocation_size
+from pyintout._utils.threads import WorkerPool
 from pyintout.ranking import codes
 from pyintout.ranking.coordinates import Coordinates, run_on_row_blocks
 from pyintout.ranking.distances import FEWER_ROWS_HINT, get_matrix_bytes, get_row_offset
@@ -24,7 +25,6 @@ from pyintout.ranking.matrix_free.blocks import compute_cluster_matrix, find_exa
 from pyintout.ranking.matrix_free.duplicates import merge_duplicate_rows
 from pyintout.ranking.matrix_free.spatial import find_candidate_edges, sort_spatially
 from pyintout.ranking.matrix_free.ties import resolve_tie
-from pyintout.ranking.matrix_free.workers import WorkerPool
 from pyintout.ranking.tree import MergeSteps
 
 # With more columns than this, bounding boxes and lower bounds exclude too few pairs.

@@ -3,12 +3,12 @@
 import numpy as np
 
 from pyintout._utils.arrays import FloatArray, IndexArray
+from pyintout._utils.threads import WorkerPool
 from pyintout.ranking.codes import SINGLE
 from pyintout.ranking.coordinates import Coordinates
 from pyintout.ranking.kernels import single_linkage
 from pyintout.ranking.kernels.linkages import record_merges
 from pyintout.ranking.matrix_free.duplicates import merge_duplicate_rows
-from pyintout.ranking.matrix_free.workers import WorkerPool
 from pyintout.ranking.tree import MergeSteps
 
 _SPANNING_TREE_PROGRESS = 0.95

@@ -3,9 +3,9 @@
 import numpy as np
 
 from pyintout._utils.arrays import FloatArray, IndexArray
+from pyintout._utils.threads import WorkerPool
 from pyintout.ranking.kernels.forest import Forest, compute_radii
 from pyintout.ranking.kernels.spatial_scan import Edges, TileIndex, scan_tiles
-from pyintout.ranking.matrix_free.workers import WorkerPool
 
 TILE_SIZE = 128
 _TASKS_PER_THREAD = 4

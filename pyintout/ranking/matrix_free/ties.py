@@ -7,13 +7,13 @@ distance. R then keeps the later slot, so the answer depends on when it last sea
 
 import numpy as np
 
+from pyintout._utils.threads import WorkerPool
 from pyintout.ranking.codes import AVERAGE
 from pyintout.ranking.kernels.forest import MARGIN, Forest
 from pyintout.ranking.kernels.linkages import compute_merged_distance
 from pyintout.ranking.kernels.sparse_merge import is_tie_order_dependent
 from pyintout.ranking.matrix_free.blocks import compute_node_distances
 from pyintout.ranking.matrix_free.spatial import find_candidate_neighbors
-from pyintout.ranking.matrix_free.workers import WorkerPool
 
 
 def resolve_tie(

@@ -13,7 +13,7 @@ from typing import Any, cast
 
 import numpy as np
 
-lazy from pyintout.ranking.kernels import compiler
+lazy from pyintout._utils import compilation
 
 # The number of distances that a long kernel visits per call: a few hundredths of a second.
 WORK_PER_CALL = 1 << 22
@@ -77,7 +77,7 @@ def _create_dispatcher[Function: Callable[..., Any]](
             if _IS_JIT_DISABLED or _total_work <= MAX_INTERPRETED_WORK:
                 with np.errstate(all="ignore"):
                     return function(*arguments)
-            compiled = compiler.compile_kernel(function, allocates)
+            compiled = compilation.compile_kernel(function, allocates)
         return compiled(*arguments)
 
     SOURCE_FUNCTIONS[dispatch] = function
