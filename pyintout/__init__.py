@@ -17,7 +17,7 @@ lazy from pyintout.intervals.microdata.aggregation import micro2int_data
 lazy from pyintout.intervals.microdata.latent_values import get_latent_var
 lazy from pyintout.io.fit_files.files import FitFile, read_fit, read_fit_file, write_fit
 lazy from pyintout.io.r.files import read_r
-lazy from pyintout.io.tabular.reading import read_intervals
+lazy from pyintout.io.tabular.reading import read_intervals, read_table
 lazy from pyintout.parity.audit import Audit, verify
 lazy from pyintout.parity.recorder import record_script
 lazy from pyintout.parity.recording import RecordedCall, Recording, read_recording
@@ -175,6 +175,7 @@ __all__ = [
     "read_intervals",
     "read_r",
     "read_recording",
+    "read_table",
     "record_script",
     "report",
     "verify",

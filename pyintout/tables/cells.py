@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pyintout._utils.arrays import BoolArray, FloatArray, to_float_array
-from pyintout._utils.messages import format_labels
+from pyintout._utils.messages import format_labels, warn
 from pyintout.exceptions import InputError, Message
 from pyintout.tables.frames import UnreadableValue
 
@@ -49,7 +49,7 @@ KNOWN_UNIT = re.compile(rf"[%‰]|° ?[CF]?|{_CURRENCY}|{_BASE_UNIT}(?:/{_BASE_U
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 # Any word is a unit after a space, but only a known unit without one: 1A and 42.8K have none.
 _QUANTITY = re.compile(
-    rf"(?P<open>\()?(?P<sign>[-+−]?)(?P<prefix>{_CURRENCY}|)\s*"
+    rf"(?P<open>\()?(?P<sign>[-+−]?)\s?(?P<prefix>{_CURRENCY}|)\s*"
     r"(?P<digits>[-+−]?[\d.,'’ \xa0\u202f]*\d(?:[eE][-+−]?\d+)?)"
     rf"(?P<suffix>\s?(?:{KNOWN_UNIT.pattern})|\s(?!{_MONTH})[^\W\d_][\w/%°^·.-]*|)"
     r"(?P<minus>(?(open)\)|-?))"
@@ -57,6 +57,8 @@ _QUANTITY = re.compile(
 # Accounting formats write the unit outside the parentheses, and zero as a dash.
 _OUTER_UNIT = re.compile(rf"({_CURRENCY}|)\s*\(([\d.,]+)\)\s?(%|{_CURRENCY}|)")
 _ACCOUNTING_ZERO = re.compile(rf"({_CURRENCY})\s*-|-\s*({_CURRENCY})")
+# Statistical offices append letters such as p, for provisional, to some of a column's numbers.
+_STATUS_LETTERS = re.compile(r"(?=.)b?d?e?f?i?p?r?u?|[cnz]")
 # Censored values and magnitude suffixes: they mark a numeric column, but have no exact value.
 _INEXACT_NUMBER = re.compile(
     r"(?:[<>≤≥~]=? ?[-+−]?[\d.,]*\d.*|[-+−]?[$€£]?(?:[\d.,]*\d(?:[kKM]|bn)|\d+[.,]\d+[BT]))"
@@ -247,11 +249,15 @@ def parse_quantity_column(
         return _cast_plain_numbers(text, decimal), ""
     codes, cells = pd.factorize(text)
     values = np.full(len(cells), np.nan)
+    quantities = {
+        code: (cell, *(split_unit(cell) if decimal else (cell, "")))
+        for code, cell in enumerate(cells.tolist())
+        if cell not in MISSING_TEXT
+    }
+    status_letters = _find_status_letters({unit for *_, unit in quantities.values()})
     column_unit = None
-    for code, cell in enumerate(cells.tolist()):
-        if cell in MISSING_TEXT:
-            continue
-        number, unit = split_unit(cell) if decimal else (cell, "")
+    for code, (cell, number, suffix) in quantities.items():
+        unit = "" if suffix in status_letters else suffix
         is_grouped = not decimal and any(character in number for character in ",'’ \xa0\u202f")
         value = None if is_grouped else parse_number(number, decimal or ".")
         column_unit = unit if column_unit is None else column_unit
@@ -267,6 +273,8 @@ def parse_quantity_column(
                 hint = detail if find_decimal_separators(number) else t"; write it in full{hint}"
             raise InputError(t"{location} is not a number{hint}")
         values[code] = value
+    if status_letters:
+        warn(f"ignored the status letters {format_labels(status_letters)} in '{column.name}'")
     return values[codes], column_unit or ""
 
 
@@ -309,16 +317,26 @@ def describe_unit(unit: str) -> str:
     return f"the unit '{unit}'" if unit else "no unit"
 
 
+def _find_status_letters(suffixes: set[str]) -> list[str]:
+    """Return the suffixes that are status letters. One that every cell has is a unit."""
+    letters = sorted(filter(_STATUS_LETTERS.fullmatch, suffixes))
+    return letters if len(suffixes) > 1 and suffixes <= {"", *letters} else []
+
+
 def _is_mostly_numeric(sample: list[str]) -> bool:
     with suppress(ValueError):
         if "_" not in "".join(sample) and list(map(float, sample)):
             return True
+    # Without one exact number, cells such as <=50K and >50K are categories.
+    if all(text[0] in "<>≤≥" for text in sample if is_numeric_text(text)):
+        return False
     # An unknown unit must repeat, since labels such as "1 Alpha" and "2 Beta" are not numbers.
     unit_counts = Counter(split_unit(text)[1] for text in sample if is_numeric_text(text))
+    known_suffixes = {"", *_find_status_letters(set(unit_counts))}
     number_count = sum(
         count
         for unit, count in unit_counts.items()
-        if not unit or KNOWN_UNIT.fullmatch(unit) or count >= min(2, len(sample))
+        if unit in known_suffixes or KNOWN_UNIT.fullmatch(unit) or count >= min(2, len(sample))
     )
     # Numbers beside one repeated word, such as "n.d.", have an undeclared missing-value marker.
     has_one_marker = number_count > 1 and sum(not is_numeric_text(x) for x in set(sample)) == 1

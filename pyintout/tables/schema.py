@@ -12,6 +12,7 @@ lazy import msgspec
 from pyintout._utils.messages import format_labels, validate_option
 from pyintout.exceptions import InputError, Parameter
 from pyintout.tables.cells import DecimalSeparator
+from pyintout.tables.formulas import Formula, parse_formula, quote_name
 from pyintout.tables.row_labels import LabelType
 
 type DataKind = Literal["intervals", "records", "numbers", "mixed", "distances"]
@@ -21,6 +22,7 @@ type RequestedKind = DataKind | Literal["table", "auto"]
 type VariableRole = Literal["bounds", "centers", "cells", "number", "boolean", "text"]
 
 _MAX_LISTED_NAMES = 12
+_MAX_FORMULA_COUNT = 100
 _DELIMITER_NAMES = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar", " ": "space"}
 
 
@@ -52,11 +54,11 @@ class ReadOptions:
         --------
         >>> options = ReadOptions.from_arguments(na_values=-999, derive={"area": "width*height"})
         >>> options.na_values, options.derive
-        (('-999',), ('`area`=width*height',))
+        (('-999',), ('area=width*height',))
         """
         values = {name: value for name, value in keywords.items() if value is not None}
         if isinstance(derive := values.get("derive"), Mapping):
-            values["derive"] = [f"`{name}`={expression}" for name, expression in derive.items()]
+            values["derive"] = [f"{quote_name(str(x))}={derive[x]}" for x in derive]
         for name in values.keys() & {"id", "columns", "na_values", "derive"}:
             is_list = isinstance(values[name], Iterable) and not isinstance(values[name], str)
             values[name] = tuple(map(str, values[name] if is_list else [values[name]]))
@@ -71,6 +73,8 @@ class ReadOptions:
                 t"{Parameter('header')} must be True or False; got {self.header!r}. For a header "
                 t"at another line, pass {Parameter('skip_rows')}"
             )
+        if len(self.formulas) > _MAX_FORMULA_COUNT:
+            raise InputError(t"{Parameter('derive')} takes at most {_MAX_FORMULA_COUNT} formulas")
         if self.decimal is not None:
             validate_option(self.decimal, DecimalSeparator, "decimal")
         for name in ("skip_rows", "skip_footer"):
@@ -87,6 +91,11 @@ class ReadOptions:
                 t"{Parameter('encoding')} must be a text encoding, such as cp1252 or utf-16; "
                 t"got {self.encoding!r}"
             ) from None
+
+    @property
+    def formulas(self) -> list[Formula]:
+        """The parsed items of `derive`."""
+        return list(map(parse_formula, self.derive))
 
     def get_codec_name(self) -> str:
         """Return the canonical name of the encoding."""
@@ -116,6 +125,11 @@ class Variable:
         if len(self.columns) != (2 if self.role in ("bounds", "centers") else 1):
             raise InputError(f"variable '{self.name}' has {len(self.columns)} columns")
 
+    @property
+    def is_numeric(self) -> bool:
+        """Whether the cells are parsed as numbers."""
+        return self.role not in ("text", "boolean")
+
     def __str__(self) -> str:
         templates = {"bounds": " = [{}, {}]", "centers": " = {} ± {}/2"}
         unit = self.unit or self.header_unit
@@ -125,11 +139,16 @@ class Variable:
 
 @dataclass(frozen=True)
 class Key:
-    """A column of group keys; `date_format` is set for timestamps that were parsed from text."""
+    """A column of group keys.
+
+    `date_format` is set for timestamps that were parsed from text, and `padded_width` is the
+    length of the shortest numeric key if some have leading zeros, as ``007`` does.
+    """
 
     column: str
     label_type: LabelType
     date_format: str | None = None
+    padded_width: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -137,12 +156,14 @@ class Schema:
     """How a file is read. A second file that is read with it gets the same variables.
 
     `header_lines` are 1-based, and `footer` has the first cell of each row that `skip_footer`
-    removed. `decimal` is None if no cell in use has a separator.
+    removed. `decimal` is None if no cell in use has a separator. `operands` are the columns that
+    the formulas of `options` use.
     """
 
     kind: DataKind
     variables: tuple[Variable, ...]
     options: ReadOptions = dataclasses.field(default_factory=ReadOptions)
+    operands: tuple[Variable, ...] = ()
     keys: tuple[Key, ...] = ()
     label_columns: tuple[str, ...] = ()
     unused_columns: tuple[str, ...] = ()
@@ -161,7 +182,7 @@ class Schema:
         header_lines = ", ".join(map(str, self.header_lines))
         format_parts = [
             self.delimiter and f"{describe_delimiter(self.delimiter)}-delimited",
-            header_lines and f"header at line {header_lines}",
+            f"header at line {header_lines}" if header_lines else self.delimiter and "no header",
             self.footer and f"{len(self.footer)} footer row(s) skipped",
             self.decimal and f"decimal separator '{self.decimal}'",
         ]
@@ -169,6 +190,7 @@ class Schema:
             "format": [part for part in format_parts if part],
             "labels": [name or "row names" for name in self.label_columns],
             "intervals" if self.kind == "intervals" else "columns": list(map(str, self.variables)),
+            "derived": list(self.options.derive),
             "grouped by": [key.column for key in self.keys],
             "missing values": list(self.options.na_values),
             "not used": list(self.unused_columns),

@@ -1,17 +1,18 @@
 """Remove the rows that are not data: blank rows, repeated headers, notes and summary rows."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 
 from pyintout._utils.arrays import BoolArray, FloatArray
-from pyintout._utils.messages import get_literal_values, warn
+from pyintout._utils.messages import format_labels, get_literal_values, warn
 from pyintout.exceptions import InputError, Parameter
 from pyintout.io.tabular.header import RawTable
 from pyintout.tables.cells import (
+    MISSING_TEXT,
     DecimalSeparator,
     describe_cell,
     is_mostly_numeric,
@@ -26,11 +27,12 @@ _RSDA_MARKERS = frozenset(["$C", "$I", "$M", "$H", "$S"])
 _NOTE_PREFIX = re.compile(r"[*#†`]|[^\W\d][^\d:]*:")
 _TOTAL = r"(?:grand |sub-? ?)?totals?"
 _SUM_LABEL = r"(?:.*\W)?(?:sub)?totals?(?:\W.*)?|sums?|all|overall"
-# These labels are summary rows even if their values match no statistic; the others may be names.
+_MEAN_LABEL = rf"(?:.*\W)?(?:mean|average|avg)s?(?:\W.*)?|all|overall|{_TOTAL}"
+# At either end of a table, these labels are suspect even if their values match no statistic.
 _SUMMARY_LABEL = re.compile(rf"(?i)(?:{_TOTAL}|sum|mean|average|avg\.?):?")
 _STATISTICS: dict[str, Callable[[FloatArray], float]] = {
     _SUM_LABEL: np.sum,
-    rf"(?:.*\W)?(?:mean|average|avg)s?(?:\W.*)?|all|overall|{_TOTAL}": np.mean,
+    _MEAN_LABEL: np.mean,
     r"sd|s\.d\.|std?\.? ?(?:dev\.?)?|standard deviation": lambda values: values.std(ddof=1),
     "se|sem": lambda values: values.std(ddof=1) / np.sqrt(len(values)),
     "var|variance": lambda values: values.var(ddof=1),
@@ -41,6 +43,8 @@ _STATISTICS: dict[str, Callable[[FloatArray], float]] = {
     r"max\.?|maximum": np.max,
     "n|count": len,
 }
+_MAX_NOTE_COUNT = 100
+_MAX_SUBTOTAL_SPAN = 1000
 _KEEP_ALL_ROWS = Parameter("skip_footer", 0)
 
 
@@ -59,9 +63,10 @@ def remove_non_data_rows(
     data_end = max(0, row_count - (skip_footer or 0))
     footer = to_text(cells.iloc[data_end:, 0]).tolist() if skip_footer else []
     cells = cells.iloc[:data_end]
-    while table.header and skip_footer != 0 and len(cells) > 1 and _has_trailing_note(cells, table):
-        warn(f"ignored the note below the table: '{cells.iloc[-1, 0]!s:.60}'")
-        cells = cells.iloc[:-1]
+    if table.header and skip_footer != 0 and (note_count := _count_note_rows(cells, table)):
+        notes = [" ".join(filter(None, to_text(x))) for _, x in cells[-note_count:].iterrows()]
+        warn(f"ignored the note below the table: {format_labels(x[:60] for x in notes)}")
+        cells = cells.iloc[:-note_count]
     _check_field_counts(cells, table, row_count - len(cells))
     cells = _convert_rsda_columns(cells) if "$I" in cells.columns else cells
     if cells.empty:
@@ -71,7 +76,7 @@ def remove_non_data_rows(
     return cells, footer
 
 
-def check_end_rows(columns: Sequence[FloatArray], footer_size: int) -> None:
+def check_end_rows(columns: Collection[FloatArray], footer_size: int) -> None:
     """Raise `InputError` if the last or first row, whatever its label, summarizes the others."""
     for index, others in ((-1, slice(-1)), (0, slice(1, None))):
         pairs = [(x[index], x[others]) for x in columns if not np.isnan(x[index])]
@@ -114,14 +119,28 @@ def _match_rows(cells: pd.DataFrame, texts: Sequence[str]) -> BoolArray:
     return mask
 
 
-def _has_trailing_note(cells: pd.DataFrame, table: RawTable) -> bool:
-    texts = to_text(cells.iloc[-1]).tolist()
-    if any(map(is_value_text, texts)) or cells.shape[1] == 1:
-        return False
-    is_ragged = cells.index[-1] in table.field_counts
-    is_detached = is_ragged or cells.index[-1] - cells.index[-2] > 1
-    is_prose = _NOTE_PREFIX.match(texts[0]) or (is_detached and len(texts[0].split()) > 2)
-    return bool(is_prose) and (is_ragged or not any(texts[1:]))
+def _count_note_rows(cells: pd.DataFrame, table: RawTable) -> int:
+    """Count the last rows that have no value, and are notes or a legend after a blank line."""
+    note_count, has_phrase = 0, False
+    for count in range(1, min(len(cells), _MAX_NOTE_COUNT) if cells.shape[1] > 1 else 0):
+        texts = to_text(cells.iloc[-count]).tolist()
+        if any(map(is_value_text, texts)):
+            break
+        # A legend has a phrase, or a symbol beside its meaning. A row of data has neither.
+        has_phrase = has_phrase or len(texts[0].split()) > 2 or _is_legend_entry(texts, cells)
+        is_ragged = cells.index[-count] in table.field_counts
+        is_prose = _NOTE_PREFIX.match(texts[0]) or (is_ragged and len(texts[0].split()) > 2)
+        is_note = is_prose and (is_ragged or not any(texts[1:])) and note_count == count - 1
+        is_detached = cells.index[-count] - cells.index[-count - 1] > 1
+        is_legend = is_detached and has_phrase
+        note_count = count if is_note or is_legend else note_count
+    return note_count
+
+
+def _is_legend_entry(texts: Sequence[str], cells: pd.DataFrame) -> bool:
+    """Return whether the second cell has words, although its column has numbers."""
+    has_words = texts[1] not in MISSING_TEXT and len(texts[1]) > 4
+    return has_words and not any(texts[2:]) and is_mostly_numeric(cells.iloc[:, 1])
 
 
 def _check_field_counts(cells: pd.DataFrame, table: RawTable, footer_size: int) -> None:
@@ -183,28 +202,38 @@ def _remove_summary_rows(cells: pd.DataFrame, footer_size: int) -> pd.DataFrame:
 
 
 def _check_subtotals(labels: "pd.Series[str]", cells: pd.DataFrame) -> None:
-    indices = np.flatnonzero(labels.str.contains("(?i)total|^(?:all|overall|sum|mean|av)"))
+    """Raise `InputError` for a row such as Total or Average whose values confirm its label."""
+    indices = np.flatnonzero(labels.str.contains("(?i)total|all|sum|mean|av"))
     labels = labels.iloc[indices]
-    is_summary = labels.str.fullmatch(rf"{_SUMMARY_LABEL.pattern}|.+ (?:sub)?total")
     # A repeated label such as "average" is a category.
-    is_summary &= labels.str.contains("(?i)total") | ~labels.duplicated(keep=False)
-    # "Total North" or "All" may be a name, so its values decide.
-    for rank in np.flatnonzero(labels.str.fullmatch(f"(?i){_SUM_LABEL}"))[:3]:
-        is_summary.iloc[rank] |= _is_subtotal(cells, indices[rank])
-    if is_summary.any():
-        raise InputError(
-            t"{describe_cell(labels, int(is_summary.argmax()))} may be a summary row; delete the "
-            t"summary rows, or to read them as data, pass {_KEEP_ALL_ROWS}"
-        )
+    is_candidate = labels.str.contains("(?i)total") | ~labels.duplicated(keep=False)
+    is_candidate &= labels.str.fullmatch(f"(?i)(?:{_SUM_LABEL}|{_MEAN_LABEL}):?")
+    for rank in np.flatnonzero(is_candidate)[:10]:
+        if _is_subtotal(cells, indices[rank], _find_statistics(labels.iloc[rank])):
+            raise InputError(
+                t"{describe_cell(labels, int(rank))} may be a summary row; delete the summary "
+                t"rows, or to read them as data, pass {_KEEP_ALL_ROWS}"
+            )
 
 
-def _is_subtotal(cells: pd.DataFrame, index: int) -> bool:
-    """Return whether most numbers in row `index` are sums of the rows just above it."""
-    rows_above = cells.iloc[:index].iloc[:-1000:-1]
+def _is_subtotal(cells: pd.DataFrame, index: int, statistics: Collection[str]) -> bool:
+    """Return whether most numbers of a row summarize the rows just above, just below, or both."""
+    start = max(0, index - _MAX_SUBTOTAL_SPAN)
+    others = pd.concat([cells.iloc[start:index], cells.iloc[index + 1 :][:_MAX_SUBTOTAL_SPAN]])
     for decimal in get_literal_values(DecimalSeparator):
-        pairs = _parse_summary_cells(cells.iloc[index], rows_above, decimal)
-        sum_count = sum(x != 0 and np.isclose(x, y.cumsum()[1:], 1e-9, 0).any() for x, y in pairs)
-        if 2 * sum_count > len(pairs):
+        matches = []
+        for value, values in _parse_summary_cells(cells.iloc[index], others, decimal):
+            above, below = np.split(values, [index - start])
+            sums, counts = (
+                np.r_[np.nancumsum(x[::-1])[1:], np.nancumsum(y)[1:], np.nansum(np.r_[x, y])]
+                for x, y in ((above, below), (np.isfinite(above), np.isfinite(below)))
+            )
+            # A sum may be of unrounded values, and a mean is rounded to its last digit.
+            rounding = 0.5 * 10.0 ** -len(np.format_float_positional(value).partition(".")[2])
+            is_sum = np.isclose(value, sums, 0.01, 0) & (_SUM_LABEL in statistics)
+            is_mean = np.isclose(value, sums / np.maximum(counts, 1), 1e-9, rounding)
+            matches.append((is_sum | (is_mean & (_MEAN_LABEL in statistics))) & (value != 0))
+        if matches and (2 * np.sum(matches, axis=0) > len(matches)).any():
             return True
     return False
 
@@ -232,7 +261,7 @@ def _match_statistics(row: pd.Series, label: str, data: pd.DataFrame) -> list[st
         pairs = _parse_summary_cells(row, data, decimal)
         for pattern in _find_statistics(label):
             compute = _STATISTICS[pattern]
-            is_close = [np.isclose(value, compute(values), 0.01, 0.005) for value, values in pairs]
+            is_close = [np.isclose(x, compute(y[np.isfinite(y)]), 0.01, 0.005) for x, y in pairs]
             if pairs and 2 * sum(is_close) >= len(pairs):
                 matched.append(pattern)
     return matched
@@ -241,7 +270,7 @@ def _match_statistics(row: pd.Series, label: str, data: pd.DataFrame) -> list[st
 def _parse_summary_cells(
     row: pd.Series, data: pd.DataFrame, decimal: DecimalSeparator
 ) -> list[tuple[float, FloatArray]]:
-    """Return each number in `row`, with the non-missing values of its column."""
+    """Return each number in `row`, with the values of its column."""
     pairs = []
     for cell, (_, column) in zip(row.tolist(), data.items(), strict=True):
         is_text = isinstance(cell, str)
@@ -250,7 +279,7 @@ def _parse_summary_cells(
             with suppress(InputError):
                 values = parse_quantity_column(column, decimal)[0]
                 if np.isfinite(values).sum() > 1:
-                    pairs.append((value, values[np.isfinite(values)]))
+                    pairs.append((value, np.where(np.isfinite(values), values, np.nan)))
     return pairs
 
 

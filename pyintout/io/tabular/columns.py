@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from pyintout._utils.arrays import FloatArray
-from pyintout._utils.messages import format_labels
+from pyintout._utils.messages import format_labels, warn
 from pyintout.exceptions import InputError, InterfaceText, Parameter
 from pyintout.intervals import layouts
 from pyintout.tables.cells import (
     LINE_INDEX_NAME,
+    MISSING_TEXT,
     ColumnType,
     DecimalSeparator,
     classify_column,
@@ -82,6 +83,18 @@ def infer_variables(
             del types[cells.columns[label_index]]
     names = list(types) if options.columns else _select_plain_columns(cells, types, kind)
     return "numbers" if kind == "auto" else kind, _assign_roles(names, types, kind)
+
+
+def list_typed_variables(cells: pd.DataFrame) -> list[Variable]:
+    """Return a variable for each column of booleans, or of numbers that are not identifiers."""
+    types = {str(name): classify_column(column) for name, column in cells.items()}
+    names = [
+        name
+        for name in types
+        if types[name] in ("boolean", "empty")
+        or (types[name] == "number" and classify_identifier(cells[name]) != "certain")
+    ]
+    return _assign_roles(names, types, "numbers")
 
 
 def find_column(name: str, names: Iterable[str]) -> str:
@@ -290,9 +303,41 @@ def parse_keys(
                 cells[name], expected.label_type if expected else None
             )
             columns[name] = normalize_categories(labels)
-            keys.append(Key(name, label_type))
+            keys.append(Key(name, label_type, padded_width=_measure_padding(labels, expected)))
     frame = pd.DataFrame({name: column.array for name, column in columns.items()}, cells.index)
     return frame, tuple(keys)
+
+
+def _measure_padding(keys: pd.Series, expected: Key | None) -> int:
+    """Return the `padded_width` of `keys`; warn if their leading zeros contradict `expected`."""
+    if keys.dtype.kind != "O":
+        return 0
+    texts = to_text(keys.drop_duplicates())
+    numbers = texts[texts.str.fullmatch("[0-9]+")]
+    changed = padded = numbers[numbers.str.match("0.")]
+    if not expected or expected.label_type != "integer":
+        changed = numbers[numbers.str.len() < (expected.padded_width if expected else 0)]
+    if len(changed):
+        warn(
+            f"the keys {format_labels(changed)} in column '{keys.name}' differ from the first "
+            "file's in their leading zeros, so they are other groups; save both with the zeros"
+        )
+    return min(map(len, numbers)) if len(padded) else 0
+
+
+def convert_column(column: pd.Series, values: Any) -> Any:
+    """Return the parsed `values`, as integers if the cells are; if None, the cells as labels."""
+    if isinstance(values, np.ndarray):
+        is_integer = (values == np.floor(values)).all()
+        integers, label_type = parse_labels(column) if is_integer else (column, None)
+        return integers.array if label_type == "integer" else values
+    if values is not None:
+        return values
+    if classify_column(column) == "nested" or not pd.api.types.is_string_dtype(column.dtype):
+        return column.array
+    # NA is a missing date or integer, but among text it may be a name.
+    labels, label_type = parse_labels(column.mask(to_text(column).isin(MISSING_TEXT)))
+    return (parse_labels(column, "text")[0] if label_type == "text" else labels).array
 
 
 def parse_kept_column(column: pd.Series, decimal: DecimalSeparator | None) -> Any:

@@ -18,7 +18,14 @@ import pyarrow.csv
 from pyintout._utils.files import read_decompressed
 from pyintout._utils.memory import check_available_memory
 from pyintout.exceptions import InputError, Parameter
-from pyintout.io.tabular.header import Header, RawTable, Row, find_header, sample_rows
+from pyintout.io.tabular.header import (
+    Header,
+    RawTable,
+    Row,
+    find_header,
+    sample_rows,
+    select_body_rows,
+)
 from pyintout.tables.cells import LINE_INDEX_NAME, describe_cell, is_value_text
 from pyintout.tables.schema import ReadOptions
 
@@ -102,12 +109,14 @@ def _is_split_text(row: Row) -> bool:
 
 
 def _score_delimiter(rows: Sequence[Row], delimiter: str) -> tuple[int, int]:
-    lower_half = rows[len(rows) // 2 :]
+    lower_half = select_body_rows(rows)
     if 2 * sum(len(row) > 1 for row in lower_half) < max(1, len(lower_half)):
         return -1, 0
     if len(rows[0]) == 1 and all(is_value_text(delimiter.join(row)) for row in rows[1:]):
         return -1, 0
     values = (cell for row in lower_half[:20] for cell in row[:50] if is_value_text(cell))
+    # In "54, 50.7", the comma is the delimiter and not part of a number.
+    values = (cell for cell in values if not cell.endswith(","))
     return sum(map(len, values)), max(Counter(map(len, rows)).values())
 
 

@@ -9,27 +9,25 @@ from itertools import accumulate, zip_longest
 import pandas as pd
 
 from pyintout._utils.messages import format_labels, warn
-from pyintout.exceptions import InputError, Parameter
+from pyintout.exceptions import InputError, InterfaceText, Parameter
 from pyintout.tables.cells import KNOWN_UNIT, MISSING_TEXT, is_value_text, split_unit
 from pyintout.tables.schema import ReadOptions
 
 type Row = Sequence[str]
+
+NO_HEADER = InterfaceText("header=False", "--no-header")
 
 _UNIT_SYNTAX = re.compile(r"[^\d]*(?:[^\W\d]\^?-?\d[^\d]*)*")
 
 
 @dataclass(frozen=True)
 class Header:
-    """The column names and units, and the indices of the rows that contain them."""
+    """The column names and units, and the indices of their rows and of the first row of data."""
 
     names: list[str]
     row_indices: list[int]
+    data_start: int
     units: list[str] = field(default_factory=list)
-
-    @property
-    def data_start(self) -> int:
-        """The index of the first row below the header."""
-        return max(self.row_indices, default=-1) + 1
 
 
 @dataclass(frozen=True)
@@ -60,12 +58,21 @@ def sample_rows(rows: Iterable[Sequence[object]], skip_rows: int | None) -> list
     return sample
 
 
+def select_body_rows(rows: Sequence[Row]) -> Sequence[Row]:
+    """Return the rows that are assumed to be data: the lower half, without notes below it."""
+    indices = (i for i in range(len(rows) - 1, 0, -1) if re.search(r"\d", "".join(rows[i])))
+    end = next(indices, len(rows) - 1) + 1
+    return rows[end // 2 : end]
+
+
 def find_header(rows: Sequence[Row], options: ReadOptions) -> Header:
     """Return the header: the row of names, and the adjacent rows of levels or units."""
     indices = [index for index in range(options.skip_rows or 0, len(rows)) if any(rows[index])]
-    if len(indices) < 2:
+    if len(indices) < 1 + options.header:
         raise InputError("it has a header but no data" if indices else "it is empty")
-    body = _BodySample([rows[i] for i in indices[len(indices) // 2 :]], options.na_values)
+    body = _BodySample(select_body_rows([rows[index] for index in indices]), options.na_values)
+    if not options.header:
+        return _generate_header(body.width, indices[0])
     data_start = next((index for index in indices if body.is_data(rows[index])), len(rows))
     if options.skip_rows is not None:
         return _extend_header(rows, indices, body)
@@ -73,19 +80,23 @@ def find_header(rows: Sequence[Row], options: ReadOptions) -> Header:
     if not candidates:
         if data_start == len(rows):
             raise InputError("it has no data")
-        header = _parse_numeric_header(rows[data_start], data_start)
+        header = _parse_numeric_header(rows, data_start, body)
     else:
         blank_counts = list(accumulate(not any(row) for row in rows))
         start = max(candidates, key=lambda i: (*body.score_header(rows[i]), blank_counts[i], -i))
         if start - 1 in indices and body.is_upper_level(*rows[start - 1 : start + 2]):
             start -= 1
         header = _extend_header(rows, indices[indices.index(start) :], body)
+        # A row such as "?,5.1" has too few values to count as data, but has no names either.
+        cells = "".join(body.get_value_cells(header.names))
+        if start == 0 and body.count_values(header.names) and not any(map(str.isalpha, cells)):
+            header = _parse_numeric_header(rows, start, body)
     _check_single_table(rows, header, body, options)
     return header
 
 
 class _BodySample:
-    """The lower half of the sampled rows, which is assumed to be data."""
+    """The sampled rows that are assumed to be data."""
 
     def __init__(self, rows: Sequence[Row], na_values: Iterable[str]) -> None:
         self.missing_text = MISSING_TEXT.union(na_values)
@@ -181,8 +192,8 @@ def _extend_header(rows: Sequence[Row], indices: list[int], body: _BodySample) -
         row_count += 1
     elif body.is_units(units := lower_rows[0]):
         warn(f"line {indices[row_count] + 1} is read as units, not data: {format_labels(units)}")
-        return Header(names, indices[: row_count + 1], list(units))
-    return Header(names, indices[:row_count])
+        return Header(names, indices[: row_count + 1], indices[row_count] + 1, list(units))
+    return Header(names, indices[:row_count], indices[row_count - 1] + 1)
 
 
 def _check_single_table(
@@ -216,20 +227,35 @@ def _check_single_table(
             )
 
 
-def _parse_numeric_header(row: Row, index: int) -> Header:
+def _parse_numeric_header(rows: Sequence[Row], index: int, body: _BodySample) -> Header:
     """Distinguish names such as years from the first row of a table without a header."""
+    row, lower_rows = rows[index], list(filter(any, rows[index + 1 :]))
     numbers = list(filter(is_value_text, row))
     is_range = len(numbers) > 1 and numbers == [str(j) for j in range(len(numbers))]
     is_years = len(numbers) > 1 and all(re.fullmatch(r"(19|20)\d\d", cell) for cell in numbers)
-    if not row[0] or is_range or (is_years and not _has_duplicates(row)):
-        return Header(list(row), [index])
-    if index == 0 and len(numbers) == len(row) and not all(cell.isdecimal() for cell in row):
+    has_decimals = 0 in body.value_units and any("." in other[0] for other in lower_rows)
+    if not (row[0] or has_decimals) or is_range or (is_years and not _has_duplicates(row)):
+        return Header(list(row), [index], index + 1)
+    # A name does not recur in its own column, as a category does.
+    recurs = [
+        any(cell in other[j : j + 1] for other in lower_rows if other != row)
+        for j, cell in enumerate(row)
+        if not is_value_text(cell)
+    ]
+    is_data = all(recurs) and all(row) and (recurs or not all(map(str.isdecimal, row)))
+    if index == 0 and is_data:
         warn("the file has no header, so its columns are named V1, V2, …")
-        return Header([f"V{j + 1}" for j in range(len(row))], [])
+        return _generate_header(len(row), index)
+    skip_rows = Parameter("skip_rows", index)
     raise InputError(
-        t"line {index + 1} has numbers instead of column names: {format_labels(row)}. "
-        t"Add a header or, if these are the names, pass {Parameter('skip_rows', index)}"
+        t"line {index + 1} has numbers instead of column names: {format_labels(row)}. If it is "
+        t"data, pass {NO_HEADER}{t' {skip_rows}' if index else ''}; if these are the names, pass "
+        t"{skip_rows}"
     )
+
+
+def _generate_header(column_count: int, data_start: int) -> Header:
+    return Header([f"V{index + 1}" for index in range(column_count)], [], data_start)
 
 
 def _join_levels(levels: Sequence[Row]) -> list[str]:

@@ -1,8 +1,8 @@
 """Read a file in three steps: read its cells, infer one schema, and apply it."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -21,8 +21,10 @@ from pyintout.intervals.layouts import Seq, create_layout
 from pyintout.io.tabular.cleaning import check_end_rows, remove_non_data_rows
 from pyintout.io.tabular.columns import (
     check_formulas,
+    convert_column,
     find_column,
     infer_variables,
+    list_typed_variables,
     parse_kept_column,
     parse_keys,
     rename_columns,
@@ -30,13 +32,9 @@ from pyintout.io.tabular.columns import (
 )
 from pyintout.io.tabular.header import RawTable
 from pyintout.io.tabular.sources import check_format_options, read_source
-from pyintout.io.tabular.values import (
-    add_header_unit,
-    check_units,
-    mask_missing_text,
-    parse_variables,
-)
+from pyintout.io.tabular.values import ValueParser, mask_missing_text
 from pyintout.tables.cells import DecimalSeparator
+from pyintout.tables.row_labels import is_row_names_header
 from pyintout.tables.schema import (
     ReadOptions,
     RequestedKind,
@@ -57,6 +55,96 @@ class Dataset:
     schema: Schema
 
 
+def read_table(
+    path: str | PathLike[str],
+    *,
+    id: str | Iterable[str] | None = None,
+    columns: str | Iterable[str] | None = None,
+    sheet: str | None = None,
+    skip_rows: int | None = None,
+    skip_footer: int | None = None,
+    decimal: DecimalSeparator | None = None,
+    encoding: str | None = None,
+    na_values: str | float | Iterable[str | float] | None = None,
+    header: bool = True,
+    derive: str | Iterable[str] | Mapping[str, str] | None = None,
+) -> pd.DataFrame:
+    """Read a CSV, TSV, Excel, Parquet or R file as the commands do, with all its columns.
+
+    Numbers lose their units, ISO dates become datetimes, and other text, including an identifier
+    such as ``007``, keeps its spelling.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The extension selects the format. A directory is partitioned Parquet, and a file with an
+        unknown extension is delimited text, which may be compressed.
+    id : str or list of str, optional
+        The column that becomes the index; the cells of several columns are joined by ``_``. By
+        default the file's row names, if it has any.
+    columns : str or list of str, optional
+        The columns to read, in this order.
+    sheet : str, optional
+        The sheet of a workbook, or the object in an ``.RData`` file.
+    skip_rows : int, optional
+        The number of lines above the header. By default a title is recognized.
+    skip_footer : int, optional
+        The number of non-blank rows to skip at the end. By default notes and summary rows are
+        recognized; with 0, every row is data.
+    decimal : {".", ","}, optional
+        The decimal separator, needed only where it is ambiguous, as in ``1,234``.
+    encoding : str, optional
+        The encoding of a text file that is not UTF-8.
+    na_values : str, float or list, optional
+        Additional markers of missing values, such as ``-999`` or ``"n.d."``. Include ``"none"`` to
+        state that other repeated extreme values are data.
+    header : bool, default True
+        If False, the first row after `skip_rows` is data, and the columns are named V1, V2, …
+    derive : str, list of str or dict, optional
+        Columns to compute, as ``"price=Val/Quant"`` or ``{"price": "Val/Quant"}``. A formula has
+        column names, numbers, ``+ - * /``, parentheses and ``log``; a name with spaces goes in
+        backticks. A division by zero gives a missing value and a warning.
+
+    Returns
+    -------
+    pandas.DataFrame
+
+    Raises
+    ------
+    InputError
+        If the file has an invalid cell in a column of numbers, or is ambiguous.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile, pyintout as po
+    >>> with tempfile.TemporaryDirectory() as directory:
+    ...     path = pathlib.Path(directory, "sales.csv")
+    ...     _ = path.write_text("store;day;total;count\\n007;2024-01-31;$4,50;2\\n")
+    ...     po.read_table(path, derive="price=total/count")
+      store        day  total  count  price
+    0   007 2024-01-31    4.5      2   2.25
+    """  # noqa: D301
+    options = ReadOptions.from_arguments(
+        id=id,
+        columns=columns,
+        sheet=sheet,
+        skip_rows=skip_rows,
+        skip_footer=skip_footer,
+        decimal=decimal,
+        encoding=encoding,
+        na_values=na_values,
+        header=header,
+        derive=derive,
+    )
+    with _name_file_in_errors(path := Path(path)):
+        check_format_options(path, options)
+        source = read_source(path, options)
+        if isinstance(source, RawTable):
+            return _create_frame(source, options)
+        data = _convert_r_object(source, "auto", options, {}, None).data
+        return cast("IntData | Dist", data).to_frame()
+
+
 def read_intervals(
     path: str | PathLike[str],
     *,
@@ -70,6 +158,8 @@ def read_intervals(
     decimal: DecimalSeparator | None = None,
     encoding: str | None = None,
     na_values: str | float | Iterable[str | float] | None = None,
+    header: bool = True,
+    derive: str | Iterable[str] | Mapping[str, str] | None = None,
     **latent: Any,
 ) -> IntData:
     """Read interval data from a CSV, TSV, Excel, Parquet or R file.
@@ -92,20 +182,8 @@ def read_intervals(
         Swap the bounds of a reversed interval, which is otherwise an error.
     seq : {"AllLb_AllUb", "AllCen_AllRng", "LbUb_VarbyVar", "CenRng_VarbyVar"}, optional
         The order of columns whose names do not identify the pairs, as in `int_data`.
-    sheet : str, optional
-        The sheet of a workbook, or the object in an ``.RData`` file.
-    skip_rows : int, optional
-        The number of lines above the header. By default a title is recognized.
-    skip_footer : int, optional
-        The number of non-blank rows to skip at the end. By default notes and summary rows are
-        recognized; with 0, every row is data.
-    decimal : {".", ","}, optional
-        The decimal separator, needed only where it is ambiguous, as in ``1,234``.
-    encoding : str, optional
-        The encoding of a text file that is not UTF-8.
-    na_values : str, float or list, optional
-        Additional markers of missing values, such as ``-999`` or ``"n.d."``. Include ``"none"`` to
-        state that other repeated values such as -999 are data.
+    sheet, skip_rows, skip_footer, decimal, encoding, na_values, header, derive : optional
+        As in `read_table`.
     **latent
         The latent options of `int_data`, such as ``latent_dist``. Without them an ``intData``
         object from R keeps its own.
@@ -144,6 +222,8 @@ def read_intervals(
         decimal=decimal,
         encoding=encoding,
         na_values=na_values,
+        header=header,
+        derive=derive,
     )
     return cast(IntData, read_dataset(path, "intervals", options, latent=latent).data)
 
@@ -165,29 +245,23 @@ def read_dataset(
     is a key to parse as timestamps. `latent` has the latent options of `int_data`. With the
     `schema` of another file, the variables are the same, and a contradiction is an `InputError`.
     """
-    path = Path(path)
-    try:
+    with _name_file_in_errors(path := Path(path)):
         if schema is None:
             check_format_options(path, options)
         else:
             kind, options = schema.kind, _merge_options(options, schema)
         source = read_source(path, options)
-        if not isinstance(source, RawTable):
-            if options.id or keys or keep_columns:
-                name = Parameter("id" if options.id else "by" if keys else "keep_columns")
-                raise InputError(t"it is an object with its own row labels; omit {name}")
-            return _convert_r_object(source, kind, options, latent or {}, schema)
-        return _read_table(
-            source, kind, options, keys, time_key, keep_columns, latent or {}, schema
-        )
-    except InputError as error:
-        if isinstance(error, TooLargeError) or str(path) in str(error).split(":")[0].split():
-            raise
-        raise InputError(t"cannot read {path}: {error}") from None
+        if isinstance(source, RawTable):
+            return _create_dataset(
+                source, kind, options, keys, time_key, keep_columns, latent or {}, schema
+            )
+        _check_no_columns(by=keys, keep_columns=keep_columns)
+        return _convert_r_object(source, kind, options, latent or {}, schema)
 
 
 def select_intervals(data: IntData, options: ReadOptions, latent: Mapping[str, Any]) -> Dataset:
     """Apply `options.columns` and the latent options to existing interval data."""
+    _check_no_columns(derive=options.derive)
     names = {str(name): name for name in data.columns}
     if options.columns:
         data = data[[names[find_column(name, names)] for name in options.columns]]
@@ -197,9 +271,29 @@ def select_intervals(data: IntData, options: ReadOptions, latent: Mapping[str, A
     return Dataset(int_data(data, **latent) if latent else data, empty, empty, schema)
 
 
+@contextmanager
+def _name_file_in_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        is_named = re.match(rf"(?:\S+ ){{0,3}}{re.escape(str(path))}[ :;]", str(error))
+        if is_named or isinstance(error, TooLargeError):
+            raise
+        raise InputError(t"cannot read {path}: {error}") from None
+
+
+def _check_no_columns(**options: Sequence[str]) -> None:
+    """Raise `InputError` if one of `options`, which name a table's columns, is set."""
+    for name in filter(options.get, options):
+        raise InputError(
+            t"it is an object with its own row labels and variables; omit {Parameter(name)}"
+        )
+
+
 def _merge_options(options: ReadOptions, schema: Schema) -> ReadOptions:
-    for name in ("columns", "seq"):
-        if getattr(options, name) and getattr(options, name) != getattr(schema.options, name):
+    for name, attribute in {"columns": "columns", "seq": "seq", "derive": "formulas"}.items():
+        value = getattr(options, attribute)
+        if value and value != getattr(schema.options, attribute):
             raise InputError(t"the variables are fixed by the first file; omit {Parameter(name)}")
     return options.merge_defaults(schema.options)
 
@@ -207,6 +301,7 @@ def _merge_options(options: ReadOptions, schema: Schema) -> ReadOptions:
 def _convert_r_object(
     value: object, kind: str, options: ReadOptions, latent: Mapping[str, Any], schema: Schema | None
 ) -> Dataset:
+    _check_no_columns(id=options.id, derive=options.derive)
     if isinstance(value, IntData) and kind in ("intervals", "table", "auto"):
         if schema:
             options = replace(options, columns=tuple(x.name for x in schema.variables))
@@ -217,7 +312,28 @@ def _convert_r_object(
     raise InputError(f"it contains {type(value).__name__}, not a table of {kind}")
 
 
-def _read_table(
+def _create_frame(table: RawTable, options: ReadOptions) -> pd.DataFrame:
+    cells, footer = remove_non_data_rows(table, options.skip_footer)
+    parser = ValueParser(table, options, None)
+    cells = parser.add_derived_columns(rename_columns(cells, [*options.id, *options.columns]))
+    id_names = [find_column(name, cells.columns) for name in options.id]
+    # Which other column is unique depends on the rows, so only row names become the index.
+    other_names = {name for name in cells.columns if not is_row_names_header(name)}
+    label_names, labels = select_labels(cells, id_names, other_names, None)
+    names = [find_column(name, cells.columns) for name in options.columns] or [
+        name for name in cells.columns if name and name not in label_names
+    ]
+    check_formulas(cells[[*id_names, *names]])
+    cells = mask_missing_text(cells[list(dict.fromkeys(names))], options.na_values)
+    arrays, variables = parser.parse_variables(cells, list_typed_variables(cells))
+    parser.check_markers(cells[[]])
+    if options.skip_footer != 0:
+        check_end_rows(parser.numbers.values(), len(footer))
+    values = {x.name: parts[0] for x, parts in zip(variables, arrays, strict=True)}
+    return pd.DataFrame({x: convert_column(cells[x], values.get(x)) for x in cells.columns}, labels)
+
+
+def _create_dataset(
     table: RawTable,
     kind: RequestedKind,
     options: ReadOptions,
@@ -230,7 +346,8 @@ def _read_table(
     cells, footer = remove_non_data_rows(table, options.skip_footer)
     if reference:
         _check_layout(table.delimiter, footer, reference)
-    cells = rename_columns(cells, [*options.id, *keys, *keep_columns])
+    parser = ValueParser(table, options, reference)
+    cells = parser.add_derived_columns(rename_columns(cells, [*options.id, *keys, *keep_columns]))
     key_names = [find_column(name, cells.columns) for name in keys]
     kept_names = [find_column(name, cells.columns) for name in keep_columns]
     id_names = [find_column(name, cells.columns) for name in options.id]
@@ -247,30 +364,28 @@ def _read_table(
         kind, variables = infer_variables(candidates, kind, options)
     used_names = [name for variable in variables for name in variable.columns]
     label_names, labels = select_labels(cells, id_names, {*key_names, *used_names}, reference)
-    check_formulas(cells[used_names])
-    units = dict(zip(table.header.names, table.header.units, strict=False)) if table.header else {}
     key_frame, key_schemas = parse_keys(cells[key_names], time_key, reference)
-    listed_names = {*used_names, *key_names, *kept_names, *label_names, ""}
+    expected = reference.variables if reference else ()
+    arrays, parsed_variables = parser.parse_variables(candidates, variables, expected)
+    if kind != "distances":
+        parser.check_markers(key_frame)
+        if options.skip_footer != 0:
+            check_end_rows(parser.numbers.values(), len(footer))
+    operand_names = [operand.columns[0] for operand in parser.operands.values()]
+    listed_names = {*used_names, *operand_names, *key_names, *kept_names, *label_names, ""}
     schema = Schema(
         kind=kind,
-        variables=tuple(add_header_unit(x, units) for x in variables),
+        variables=parsed_variables,
         options=options,
+        operands=tuple(parser.operands.values()),
         keys=key_schemas,
         label_columns=tuple(label_names),
         unused_columns=tuple(name for name in cells.columns if name not in listed_names),
         delimiter=table.delimiter,
         header_lines=tuple(index + 1 for index in table.header.row_indices) if table.header else (),
         footer=tuple(footer),
-        decimal=options.decimal or (reference.decimal if reference else None),
+        decimal=parser.decimal,
     )
-
-    arrays, schema = parse_variables(candidates, schema)
-    for index, expected in enumerate(reference.variables if reference else ()):
-        if not pd.isna(arrays[index][0]).all():
-            check_units(schema.variables[index], expected)
-    if options.skip_footer != 0 and kind != "distances":
-        numbers = [x for parts in arrays for x in parts if isinstance(x, np.ndarray)]
-        check_end_rows(numbers, len(footer))
     kept = {name: parse_kept_column(cells[name], schema.decimal) for name in kept_names}
     data = _create_data(arrays, labels, schema, latent)
     return Dataset(data, key_frame.set_axis(labels), pd.DataFrame(kept, labels), schema)

@@ -18,7 +18,7 @@ from pyintout._utils.memory import check_available_memory
 from pyintout._utils.messages import format_labels
 from pyintout.exceptions import InputError, Parameter
 from pyintout.io.tabular.delimited import read_delimited
-from pyintout.io.tabular.header import RawTable
+from pyintout.io.tabular.header import NO_HEADER, RawTable
 from pyintout.io.tabular.workbooks import read_workbook
 from pyintout.tables.frames import convert_arrow_table, remove_outdated_metadata
 from pyintout.tables.schema import ReadOptions
@@ -46,6 +46,8 @@ def check_format_options(path: Path, options: ReadOptions) -> None:
     for name, formats in _OPTION_FORMATS.items():
         if getattr(options, name) is not None and _get_format(path) not in formats:
             raise InputError(t"{Parameter(name)} applies only to {' and '.join(formats)} files")
+    if not options.header and _get_format(path) not in ("text", "Excel"):
+        raise InputError(t"{NO_HEADER} applies only to text and Excel files")
 
 
 def read_source(path: Path, options: ReadOptions) -> object:

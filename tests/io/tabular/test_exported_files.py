@@ -36,6 +36,9 @@ def test_last_summary_row_with_any_label_raises(read_text, row):
         "World,12,80\n" + BODY,
         BODY.replace("c,", "Total North,4,55\nc,"),
         BODY.replace("c,", "All,4,55\nc,"),
+        BODY.replace("c,", "Average,2,27.5\nc,"),
+        BODY.replace("c,", "South total,8.01,25\nc,"),
+        BODY.replace("c,", "Total,12,80\nc,"),
         "2001,1.5,20\n2002,2.5,35\nTotal,4,55\n2003,4.5,11\n2004,3.5,14\n",
     ],
 )
@@ -51,12 +54,120 @@ def test_name_that_resembles_summary_label_is_data(read_text, label):
     assert len(read_text(HEADER + BODY + f"{label},7,3\n")) == 5
 
 
+@pytest.mark.parametrize("label", ["Average", "Mean", "Sum", "Total", "Grand total"])
+def test_summary_label_with_other_values_in_the_middle_is_data(read_text, label):
+    assert read_text(HEADER + BODY.replace("c,", f"{label},")).index[2] == label
+
+
+@pytest.mark.parametrize(
+    "legend",
+    [
+        "\nSpecial value\n:,not available\n",
+        ",,\nFlags,,\nb,break in series,\n,,\np,provisional,\n",
+        "\nLegend:\nx = the length in cm\ny = the weight\n",
+    ],
+)
+def test_legend_below_blank_line_is_ignored(read_text, legend):
+    with pytest.warns(po.PyintoutWarning, match="note below the table"):
+        assert read_text(HEADER + BODY + legend).index.tolist() == list("abcd")
+
+
+def test_adjacent_legend_raises_with_skip_footer(read_text):
+    text = HEADER + BODY + "Flags,,\np,provisional,\n"
+    with pytest.raises(po.InputError, match="skip_footer"):
+        read_text(text)
+    assert read_text(text, skip_footer=2).index.tolist() == list("abcd")
+
+
+def test_rows_without_values_below_blank_line_are_data(read_text):
+    assert len(read_text(HEADER + BODY + "\nNew York,,\nf,NA,NA\n")) == 6
+
+
+def test_status_letters_are_ignored_with_warning(read_text):
+    text = "geo\tx\na\t1.5 \nb\t2 bep\nc\t: c\nd\t4 p\n"
+    with pytest.warns(po.PyintoutWarning, match="status letters 'bep', 'p' in 'x'"):
+        assert_array_equal(read_text(text, na_values=(":",))["x"], [1.5, 2, np.nan, 4])
+
+
+@pytest.mark.parametrize("suffix", ["m", "s", "ns", "k", "bn"])
+def test_unit_or_magnitude_is_no_status_letter(read_text, suffix):
+    with pytest.raises(po.InputError, match=f"'2 {suffix}' in column 'x'"):
+        read_text(f"geo,x\na,1.5\nb,2 {suffix}\nc,3\n")
+
+
+@pytest.mark.parametrize("first_row", ["1,2", "?,5.5", ",5.5", "1.5,2,u"])
+def test_ambiguous_first_row_raises_until_header_is_false(read_text, first_row):
+    text = f"{first_row}\n" + f"2.5,4{',v' * (first_row[-1] == 'u')}\n" * 3
+    with pytest.raises(po.InputError, match="If it is data, pass header=False;"):
+        read_text(text, "table")
+    data = read_text(text, "table", header=False, na_values=("?",))
+    assert data["V2"].tolist() == [float(first_row.split(",")[1]), 4, 4, 4]
+
+
+def test_no_header_below_title_and_with_one_row(read_text):
+    with pytest.raises(po.InputError, match="pass header=False skip_rows=1;"):
+        read_text("Readings\n1,2,3\n4,7,6\n")
+    assert read_text("Readings\n1,2,3\n", header=False, skip_rows=1).values.tolist() == [[1, 2, 3]]
+
+
+def format_column(values, keys=None):
+    rows = zip(keys or ["a"] * len(values), map(float, values), strict=True)
+    return "k,x\n" + "".join(f"{key},{value}\n" for key, value in rows)
+
+
+READINGS = np.random.default_rng(0).lognormal(5, 0.7, 200).round(1).tolist()
+
+
+@pytest.mark.parametrize(("marker", "count"), [(-200, 3), (-200, 900), (-555.5, 20), (5000, 20)])
+def test_isolated_repeated_value_raises(read_text, marker, count):
+    text = format_column([marker] * count + READINGS)
+    with pytest.raises(po.InputError, match=rf"na_values=\['{marker}'\]"):
+        read_text(text, "table")
+    assert read_text(text, "table", na_values=(str(marker),))["x"].count() == 200
+    assert read_text(text, "table", na_values=("none",))["x"].count() == 200 + count
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [0] * 30 + [1000 + x / 100 for x in READINGS],
+        [0] * 400 + READINGS + [5000] * 20,
+        [1, 2, 3, 4] * 50 + [100] * 30,
+        [2.5] * 200 + [1e6] * 10,
+        [2.5] * 200 + list(range(1000, 1020)),
+        [*READINGS, 1e6, 1e6, 1e6],
+        [np.log(0.1)] * 20 + np.log(READINGS).tolist(),
+        READINGS + [max(READINGS) + 1] * 20,
+    ],
+    ids=[
+        "zeros",
+        "mostly zero",
+        "discrete",
+        "constant",
+        "gross",
+        "outliers",
+        "log",
+        "limit",
+    ],
+)
+def test_repeated_value_that_is_no_marker_is_data(read_text, values):
+    assert read_text(format_column(values), "table")["x"].tolist() == values
+
+
+def test_fixed_price_of_a_group_or_extreme_of_a_second_file_is_data(tmp_path):
+    path = tmp_path / "data.csv"
+    path.write_text(format_column(READINGS + [5000] * 20, ["a"] * 200 + ["b"] * 20))
+    schema = read_dataset(path, "table", ReadOptions(), keys=["k"]).schema
+    assert read_dataset(path, "table", ReadOptions(), schema=schema).data["x"].max() == 5000
+
+
 @pytest.mark.parametrize(
     ("cells", "expected"),
     [
         (["$(1,200.50)", "$ (3.00)", " $ -   ", "$   20.10"], [-1200.5, -3, 0, 20.1]),
         (["(5.2)%", "3.1%"], [-5.2, 3.1]),
         (["1013mb", "990mb"], [1013, 990]),
+        (["+ £950.00", "- £3.50", "£1", "− £2"], [950, -3.5, 1, -2]),
         (["C$5", "C$6.5"], [5, 6.5]),
     ],
 )

@@ -3,8 +3,10 @@
 import warnings
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from pandas.testing import assert_frame_equal
 
 import pyintout as po
 from pyintout.io.tabular.reading import read_dataset
@@ -85,6 +87,47 @@ def test_placeholder_requires_na_values():
     data = read_case("missing-value-sentinel", "input", na_values=-999)
     assert len(data) == 30
     assert_same_intervals(data.dropna(), read_case("missing-value-sentinel", "clean"))
+
+
+@pytest.mark.filterwarnings("ignore:the file has no header", "ignore:ignored the (note|status)")
+@pytest.mark.parametrize(
+    ("directory", "options"),
+    [
+        ("band-column", {}),
+        ("comma-space-no-header", {}),
+        ("comma-space-no-header", {"header": False}),
+        ("legend-below-table", {"na_values": ":"}),
+        ("missing-marker", {"na_values": -200}),
+        ("no-header", {}),
+        ("no-header", {"header": False}),
+        ("spaced-sign", {}),
+        ("status-flags", {"na_values": ":"}),
+    ],
+)
+def test_numbers_equal_clean_file(directory, options):
+    (path,) = (INPUTS / directory).glob("input.*")
+    actual = read_dataset(path, "table", ReadOptions.from_arguments(**options)).data
+    expected = read_dataset(path.with_name("clean.csv"), "table", ReadOptions()).data
+    assert_frame_equal(actual, expected, check_exact=True, check_names=False)
+
+
+def test_unconventional_marker_raises():
+    with pytest.raises(po.InputError, match=r"-200 occurs repeatedly.*na_values=\['-200'\]"):
+        po.read_table(INPUTS / "missing-marker" / "input.csv")
+
+
+@pytest.mark.parametrize(
+    "directory",
+    ["debit-credit", "discrete-levels", "fixed-price", "rare-indicator", "sparse-column"],
+)
+def test_constant_discrete_or_sparse_column_is_data(directory):
+    path = INPUTS / directory / "input.csv"
+    assert_frame_equal(po.read_table(path), pd.read_csv(path))
+
+
+def test_category_named_average_is_data():
+    data = read_case("average-as-category", "input")
+    assert data.index.tolist() == ["Excellent", "Good", "Average", "Weak", "Poor"]
 
 
 def test_magnitude_suffix_raises_without_gower_advice():

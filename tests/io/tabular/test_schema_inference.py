@@ -2,6 +2,7 @@ import csv
 import dataclasses
 import json
 import random
+import sys
 import warnings
 from compression import bz2, gzip, lzma, zstd
 from unicodedata import normalize
@@ -191,6 +192,22 @@ def test_keys_of_second_file_equal_keys_of_first(read, first_keys, second_keys, 
     first, second = ("k,x\n{},1.5\n{},2\n".format(*keys) for keys in (first_keys, second_keys))
     schema = read(first, keys=["k"]).schema
     assert read(second, keys=["k"], schema=schema).keys["k"].tolist() == expected
+
+
+@pytest.mark.parametrize(("first_key", "second_key"), [("007", "7"), ("7", "007")])
+def test_key_with_other_leading_zeros_warns(read, first_key, second_key):
+    schema = read(f"k,x\n{first_key},1.5\n120,2\n", keys=["k"]).schema
+    with pytest.warns(po.PyintoutWarning, match=f"keys '{second_key}' in .* leading zeros"):
+        read(f"k,x\n{second_key},1.5\n120,2\n", keys=["k"], schema=schema)
+
+
+@pytest.mark.parametrize("name", ["C:data.rds", "my data.rds", "C:data.csv"])
+@pytest.mark.skipif(sys.platform == "win32", reason="a file name cannot contain a colon")
+def test_error_names_path_once(tmp_path, name):
+    (path := tmp_path / name).write_text("x\n")
+    with pytest.raises(po.InputError) as caught:
+        po.read_table(path)
+    assert str(caught.value).count(name) == 1
 
 
 def test_decomposed_keys_are_composed(read):
