@@ -9,12 +9,17 @@ lazy from pyintout import testing as testing
 lazy from pyintout.exceptions import InputError, PyintoutWarning, TooLargeError
 lazy from pyintout.intervals.construct import int_data
 lazy from pyintout.intervals.container import IntData
-lazy from pyintout.intervals.covariance import int_cor, int_cov, int_cov_z, int_mean, int_mean_z
-lazy from pyintout.intervals.distances import mallows_dist
+lazy from pyintout.intervals.covariance import (
+    int_cor,
+    int_cov,
+    int_cov_z,
+    int_mean,
+    int_mean_z,
+    mallows_dist,
+)
 lazy from pyintout.intervals.latent.moments import Latent
 lazy from pyintout.intervals.latent_param import LatentParameters, get_latent_param
-lazy from pyintout.intervals.microdata.aggregation import micro2int_data
-lazy from pyintout.intervals.microdata.latent_values import get_latent_var
+lazy from pyintout.intervals.microdata.aggregation import get_latent_var, micro2int_data
 lazy from pyintout.io.fit_files.files import FitFile, read_fit, read_fit_file, write_fit
 lazy from pyintout.io.r.files import read_r
 lazy from pyintout.io.tabular.reading import read_intervals, read_table
@@ -74,7 +79,7 @@ lazy from pyintout.shapley.results import Decomposition, Interactions
 # isort: split
 # R's spellings of the function names.
 lazy from pyintout.intervals.construct import int_data as intData
-lazy from pyintout.intervals.distances import mallows_dist as Mallows_dist
+lazy from pyintout.intervals.covariance import mallows_dist as Mallows_dist
 lazy from pyintout.intervals.microdata.aggregation import micro2int_data as micro2intData
 lazy from pyintout.robust.distances import imah_dist as IMah_dist
 lazy from pyintout.robust.distances import imah_dist_pairs as IMah_dist_pairs

@@ -8,8 +8,7 @@ from typing import Annotated
 import typer
 
 from pyintout.cli.messages import BAD_INPUT, escape_control_characters, print_stderr, show_spinner
-lazy from pyintout.cli.outputs import OutputOptions
-lazy from pyintout.cli.terminal import print_table
+lazy from pyintout.cli.outputs import OutputOptions, print_table
 lazy from pyintout.parity import audit
 lazy from pyintout.parity.verification import describe_mismatches
 lazy from pyintout.reporting.write import report as write_report

@@ -1,18 +1,16 @@
 """Build an `IntData` from a table of intervals."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from os import PathLike
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from pyintout._utils.arrays import to_float_array
 from pyintout._utils.messages import format_labels, warn
-from pyintout.exceptions import InputError, InputTypeError, Parameter
+from pyintout.exceptions import InputError, Parameter
 from pyintout.intervals import layouts
-from pyintout.intervals.checks import check_labels
 from pyintout.intervals.container import IntData
+from pyintout.intervals.inputs import check_labels, to_frame
 from pyintout.intervals.latent.moments import LatentCase, LatentParam
 from pyintout.intervals.latent.options import DistNames, DistParameter
 from pyintout.intervals.latent_param import resolve_latent
@@ -81,7 +79,7 @@ def int_data(
     <BLANKLINE>
     [2 rows x 1 intervals; latent: U_id_symmetric, Triang]
     """
-    layout, labels, names = _parse_macrodata(to_pandas(macrodata), seq)
+    layout, labels, names = _parse_macrodata(macrodata, seq)
     index = labels if obs_names is None else _to_index(obs_names)
     columns = names if var_names is None else _to_index(var_names)
     check_labels(layout.first.shape, index, columns)
@@ -108,7 +106,7 @@ def _parse_macrodata(macrodata: object, seq: Seq | None) -> tuple[Layout, pd.Ind
             raise InputError(t"{Parameter('seq')} applies to a table; omit it for an IntData")
         layout = Layout(macrodata.center_values, macrodata.range_values, is_centered=True)
         return layout, macrodata.index, macrodata.columns
-    table = _to_table(macrodata)
+    table = to_frame(macrodata, "macrodata")
     types: list[ColumnType] = [
         "number" if dtype.kind in "iuf" else classify_column(table.iloc[:, index])
         for index, dtype in enumerate(table.dtypes)
@@ -136,18 +134,6 @@ def _parse_macrodata(macrodata: object, seq: Seq | None) -> tuple[Layout, pd.Ind
     first, second = layouts.parse_pairs(table, pairs)
     kinds = [pair.kind for pair in pairs]
     return layouts.create_layout(first, second, kinds, labels, names), labels, names
-
-
-def _to_table(macrodata: object) -> pd.DataFrame:
-    if isinstance(macrodata, pd.DataFrame | pd.Series | dict):
-        return pd.DataFrame(macrodata)
-    name = Parameter("macrodata")
-    if isinstance(macrodata, str | PathLike):
-        raise InputTypeError(t"{name} must be a table; to read a file, use read_intervals")
-    values = to_float_array(macrodata, "macrodata")
-    if values.ndim != 2:
-        raise InputError(t"{name} must be a table of rows and columns; got shape {values.shape}")
-    return pd.DataFrame(values, copy=False)
 
 
 def _to_index(labels: Iterable[Hashable]) -> pd.Index:

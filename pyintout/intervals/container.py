@@ -1,6 +1,7 @@
 """`IntData`: a labeled table of intervals, with its latent moments."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+import html
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal, NoReturn, Self
@@ -10,10 +11,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pyintout._utils.arrays import BoolArray, FloatArray, IndexArray
-from pyintout._utils.copies import CopyOnAccessMixin
-from pyintout._utils.labels import get_label_indices, is_default_index
-from pyintout._utils.messages import validate_option
-from pyintout._utils.selection import Indexer
+from pyintout._utils.labels import CopyOnAccessMixin, Indexer, get_label_indices, is_default_index
+from pyintout._utils.messages import format_interval, validate_option
 from pyintout.exceptions import (
     InputError,
     InputTypeError,
@@ -22,15 +21,14 @@ from pyintout.exceptions import (
     Subject,
     to_message_part,
 )
-from pyintout.intervals import display
-from pyintout.intervals.checks import (
+from pyintout.intervals.inputs import (
     check_cells,
     check_labels,
+    read_points,
     validate_record_counts,
     validate_value_pair,
 )
 from pyintout.intervals.latent.moments import Latent, LatentCase
-from pyintout.intervals.points import read_points
 
 _ALL_ROWS = slice(None)
 _SORT_BOUNDS = InterfaceText(
@@ -248,10 +246,19 @@ class IntData(CopyOnAccessMixin):
         return self.equals(other) if isinstance(other, IntData) else NotImplemented
 
     def __repr__(self) -> str:
-        return self._render(display.render_text)
+        cells, max_rows = self._format_visible_cells()
+        table = cells.to_string(
+            max_rows=max_rows,
+            max_cols=pd.get_option("display.max_columns"),
+            line_width=pd.get_option("display.width"),
+        )
+        return f"{table}\n\n[{self._format_footer()}]"
 
     def _repr_html_(self) -> str:
-        return self._render(display.render_html)
+        cells, max_rows = self._format_visible_cells()
+        max_columns = pd.get_option("display.max_columns") or None
+        table = cells.to_html(max_rows=max_rows, max_cols=max_columns, border=0)
+        return f"<div>{table}<p>{html.escape(self._format_footer())}</p></div>"
 
     def equals(self, other: object) -> bool:
         """Whether `other` has the same labels, intervals and latent moments; also ``==``."""
@@ -373,10 +380,26 @@ class IntData(CopyOnAccessMixin):
         half_ranges = self.range_values[rows] / 2
         return self.center_values[rows] - half_ranges, self.center_values[rows] + half_ranges
 
-    def _render(self, render: Callable[[pd.DataFrame, int, str], str]) -> str:
-        is_points = self.is_points
-        cells = display.format_visible_cells(self._get_bounds, self.index, self.columns, is_points)
-        return render(cells, len(self), display.format_footer(self.shape, self.latent, is_points))
+    def _format_visible_cells(self) -> tuple[pd.DataFrame, int | None]:
+        """Return the rows to display as text, and their maximum count if they are truncated."""
+        rows, max_rows = np.arange(len(self)), None
+        if 0 < (limit := pd.get_option("display.max_rows") or 0) < len(self):
+            max_rows = min(pd.get_option("display.min_rows") or limit, limit)
+            # pandas prints an ellipsis only if it is given more rows than it displays.
+            edge_count = max_rows // 2 + 1
+            rows = np.union1d(rows[:edge_count], rows[-edge_count:])
+        digits = pd.get_option("display.precision") + 1
+        format_bounds = partial(format_interval, digits=digits, collapse=self.is_points)
+        cells = np.frompyfunc(format_bounds, 2, 1)(*self._get_bounds(rows))
+        cells[cells == ""] = "NaN"
+        return pd.DataFrame(cells, self.index[rows], self.columns), max_rows
+
+    def _format_footer(self) -> str:
+        size, dist = f"{len(self)} rows x {len(self.columns)}", self.latent.dist
+        if self.is_points:
+            return f"{size} variables; points"
+        names = dict.fromkeys(dist if isinstance(dist, tuple) else [dist or "given parameters"])
+        return f"{size} intervals; latent: {self.latent.case}, {'/'.join(names)}"
 
     def _build_frame(self, values: FloatArray) -> pd.DataFrame:
         return pd.DataFrame(values, self.index, self.columns, copy=True)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from pyintout._utils.arrays import FloatArray, to_float_array, validate_integer
 from pyintout._utils.labels import align_matrix, align_vector, is_default_index
 from pyintout.exceptions import InputError
-from pyintout.intervals.latent.estimation import fit_latent
+from pyintout.intervals.latent.estimation import LatentSample, fit_latent
 from pyintout.intervals.latent.moments import Latent, LatentCase, LatentParam
 from pyintout.intervals.latent.options import (
     DistNames,
@@ -21,7 +21,6 @@ from pyintout.intervals.latent.options import (
     match_variables,
     resolve_distribution_names,
 )
-from pyintout.intervals.latent.sample import LatentSample
 from pyintout.tables.frames import to_pandas
 
 __all__ = ["DistNames", "DistParameter", "LatentParameters", "get_latent_param", "resolve_latent"]

@@ -12,7 +12,7 @@ import pandas as pd
 from pyintout._utils.arrays import FloatArray, to_float_array
 from pyintout._utils.messages import format_labels, validate_option, warn
 from pyintout.exceptions import InputError, Message, Parameter
-from pyintout.intervals.checks import check_cells
+from pyintout.intervals.inputs import check_cells
 from pyintout.tables.cells import (
     ColumnType,
     DecimalSeparator,

@@ -10,11 +10,16 @@ from pyintout._utils.messages import format_labels
 from pyintout.exceptions import InputError
 from pyintout.intervals.construct import int_data
 from pyintout.intervals.container import IntData, require_int_data
-from pyintout.intervals.covariance import int_cor, int_cov, int_cov_z, int_mean, int_mean_z
-from pyintout.intervals.distances import mallows_dist
+from pyintout.intervals.covariance import (
+    int_cor,
+    int_cov,
+    int_cov_z,
+    int_mean,
+    int_mean_z,
+    mallows_dist,
+)
 from pyintout.intervals.latent_param import get_latent_param
-from pyintout.intervals.microdata.aggregation import micro2int_data
-from pyintout.intervals.microdata.latent_values import get_latent_var
+from pyintout.intervals.microdata.aggregation import get_latent_var, micro2int_data
 from pyintout.io.r.values import NULL, RValue
 from pyintout.ranking.clustering import diana, hclust
 from pyintout.ranking.gower import daisy

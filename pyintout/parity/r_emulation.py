@@ -15,8 +15,11 @@ from pyintout._utils.arrays import FloatArray
 from pyintout.exceptions import InputError
 from pyintout.intervals.container import IntData
 from pyintout.intervals.covariance import int_cov_z, int_mean_z
-from pyintout.intervals.latent.bandwidth import compute_fallback_bandwidth, select_bandwidth
-from pyintout.intervals.latent.kde import override_bandwidth
+from pyintout.intervals.latent.kde import (
+    compute_fallback_bandwidth,
+    override_bandwidth,
+    select_bandwidth,
+)
 from pyintout.parity.arguments import PER_VARIABLE_ARGUMENTS, Arguments
 from pyintout.parity.calls import FUNCTIONS, RCall
 from pyintout.parity.comparison import Difference

@@ -15,9 +15,8 @@ from pyintout._utils.arrays import (
     to_float_array,
     validate_integer,
 )
-from pyintout._utils.labels import get_label_indices
+from pyintout._utils.labels import get_label_indices, select_indices
 from pyintout._utils.messages import format_labels
-from pyintout._utils.selection import select_indices
 from pyintout.exceptions import InputError, InputTypeError, Parameter
 from pyintout.intervals.container import IntData
 from pyintout.robust.cutoffs import Outliers

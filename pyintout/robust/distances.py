@@ -14,8 +14,12 @@ from pyintout._utils.messages import validate_option
 from pyintout._utils.threads import map_in_threads
 from pyintout.exceptions import InputError, InputTypeError, Parameter
 from pyintout.intervals.container import IntData, require_int_data
-from pyintout.intervals.covariance import int_mean, validate_covariance
-from pyintout.intervals.distances import build_mallows_geometry, resolve_barycenter
+from pyintout.intervals.covariance import (
+    build_mallows_geometry,
+    int_mean,
+    resolve_barycenter,
+    validate_covariance,
+)
 from pyintout.intervals.geometry import (
     Geometry,
     build_negative_distance_error,

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pyintout._utils.arrays import BoolArray, FloatArray
-from pyintout._utils.copies import CopyOnAccessMixin
+from pyintout._utils.labels import CopyOnAccessMixin
 from pyintout._utils.messages import warn
 from pyintout.exceptions import Message, Parameter
 from pyintout.intervals.container import IntData, require_int_data

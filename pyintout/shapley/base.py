@@ -10,8 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pyintout._utils.arrays import FloatArray, IndexArray, iter_row_blocks
-from pyintout._utils.copies import CopyOnAccessMixin
-from pyintout._utils.selection import select_indices
+from pyintout._utils.labels import CopyOnAccessMixin, select_indices
 from pyintout.intervals.container import IntData
 from pyintout.intervals.geometry import Geometry
 from pyintout.robust.thresholds import compare_with_limits

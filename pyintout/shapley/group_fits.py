@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pyintout._utils.arrays import IndexArray
-from pyintout._utils.copies import CopyOnAccessMixin
+from pyintout._utils.labels import CopyOnAccessMixin
 from pyintout.intervals.latent.moments import Latent
 from pyintout.robust.fit import ArrayFit
 from pyintout.robust.imcd import ImcdFit

@@ -9,9 +9,8 @@ import pandas as pd
 from numpy.typing import DTypeLike
 
 from pyintout._utils.arrays import FloatArray, IndexArray
-from pyintout._utils.copies import CopyOnAccessMixin
+from pyintout._utils.labels import CopyOnAccessMixin, RowIndexer
 from pyintout._utils.memory import check_available_memory
-from pyintout._utils.selection import RowIndexer
 from pyintout.exceptions import InputTypeError
 from pyintout.intervals.latent.moments import Latent
 from pyintout.shapley.pairs import PairOrder, build_top_pairs_frame

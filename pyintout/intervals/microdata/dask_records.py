@@ -16,10 +16,9 @@ lazy from dask.delayed import delayed
 from pyintout._utils.arrays import FloatArray, IndexArray
 from pyintout._utils.groups import factorize_groups, get_key_names
 from pyintout.exceptions import InputError, InputTypeError
-from pyintout.intervals.latent.sample import LatentSample
+from pyintout.intervals.latent.estimation import LatentSample
 from pyintout.intervals.microdata import periods
-from pyintout.intervals.microdata.bounds import compute_extremes
-from pyintout.intervals.microdata.records import GroupSummary, Records
+from pyintout.intervals.microdata.records import GroupSummary, Records, compute_extremes
 
 type PartitionReader = Callable[[pd.DataFrame], Records]
 

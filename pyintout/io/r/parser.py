@@ -16,8 +16,13 @@ import numpy as np
 from pyintout._utils.files import open_decompressed
 from pyintout._utils.memory import MemoryBudget
 from pyintout.exceptions import InputError
-from pyintout.io.r.decoders import NA_INTEGER, AsciiDecoder, BinaryDecoder, CorruptDataError
-from pyintout.io.r.number_text import format_numbers
+from pyintout.io.r.decoders import (
+    NA_INTEGER,
+    AsciiDecoder,
+    BinaryDecoder,
+    CorruptDataError,
+    format_numbers,
+)
 from pyintout.io.r.values import NULL, Kind, RValue
 
 # The type codes, which are the lowest byte of an object's flags.

@@ -10,7 +10,7 @@ from pyvinecopulib.core import Kde1d
 from scipy import stats
 
 import pyintout as po
-from pyintout.intervals.latent.bandwidth import select_bandwidth
+from pyintout.intervals.latent.kde import select_bandwidth
 
 T = (np.arange(20_000) + 0.5) / 20_000
 

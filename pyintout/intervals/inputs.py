@@ -1,18 +1,65 @@
-"""Validation of the labels and values of interval data."""
+"""Read and validate the labels and values from which interval data is built."""
+
+import os
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from pyintout._utils.arrays import BoolArray, FloatArray, IndexArray
+from pyintout._utils.arrays import BoolArray, FloatArray, IndexArray, to_float_array
 from pyintout._utils.labels import align_vector
-from pyintout._utils.messages import format_labels
-from pyintout.exceptions import InputError, InterfaceText, Message
+from pyintout._utils.messages import format_labels, warn
+from pyintout.exceptions import InputError, InputTypeError, InterfaceText, Message, Parameter
+from pyintout.tables.cells import classify_column, parse_number_column
+from pyintout.tables.frames import to_pandas
+from pyintout.tables.row_labels import classify_identifier, find_label_column
 
 # Squares, and sums of very many squares, must not overflow.
 MAX_ABSOLUTE_VALUE = 1e140
 _MAX_LISTED_VARIABLES = 3
 _MISSING_HINT = InterfaceText("pass allow_missing=True", "fill or remove these rows")
+
+
+def read_points(table: object) -> tuple[FloatArray, pd.Index, pd.Index]:
+    """Return the n × p values of the numeric columns, the row labels and the variable names."""
+    frame = to_frame(table, "table", allow_vector=True)
+    indices: list[int] = []
+    identifier_indices: list[int] = []
+    for index, (name, column) in enumerate(frame.items()):
+        column_type = classify_column(column)
+        if column_type == "interval":
+            raise InputError(f"column {name!r} contains intervals: read the table with int_data")
+        if column_type == "number":
+            is_identifier = isinstance(name, str) and classify_identifier(column) == "certain"
+            (identifier_indices if is_identifier else indices).append(index)
+    if not indices:
+        raise InputError(f"table has no numeric column; it has {format_labels(frame.columns)}")
+    label_index, labels = find_label_column(frame, indices)
+    if ignored_indices := [index for index in identifier_indices if index != label_index]:
+        warn(
+            f"column {format_labels(frame.columns[ignored_indices])} is an identifier and is "
+            "ignored; rename it if it is a variable"
+        )
+    values = np.column_stack([parse_number_column(frame.iloc[:, index]) for index in indices])
+    return values, labels, frame.columns[indices]
+
+
+def to_frame(table: object, name: str, *, allow_vector: bool = False) -> pd.DataFrame:
+    """Return the argument `name`, a table of any library or an array of numbers, as a DataFrame."""
+    table = to_pandas(table)
+    if isinstance(table, pd.DataFrame | pd.Series | dict):
+        return pd.DataFrame(table)
+    if isinstance(table, str | os.PathLike):
+        raise InputTypeError(
+            t"{Parameter(name)} must be a table, not a path; read {table!r} first, as with "
+            t"read_intervals"
+        )
+    values = to_float_array(table, name)
+    if values.ndim != 2 and not (allow_vector and values.ndim == 1):
+        raise InputError(
+            t"{Parameter(name)} must be a table of rows and columns; got shape {values.shape}"
+        )
+    return pd.DataFrame(values, copy=False)
 
 
 def check_labels(shape: tuple[int, ...], index: pd.Index, columns: pd.Index) -> None:
