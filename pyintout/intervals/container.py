@@ -390,7 +390,7 @@ class IntData(CopyOnAccessMixin):
             rows = np.union1d(rows[:edge_count], rows[-edge_count:])
         digits = pd.get_option("display.precision") + 1
         format_bounds = partial(format_interval, digits=digits, collapse=self.is_points)
-        cells = np.frompyfunc(format_bounds, 2, 1)(*self._get_bounds(rows))
+        cells: Any = np.frompyfunc(format_bounds, 2, 1)(*self._get_bounds(rows))
         cells[cells == ""] = "NaN"
         return pd.DataFrame(cells, self.index[rows], self.columns), max_rows
 

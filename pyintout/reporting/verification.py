@@ -30,7 +30,9 @@ def build_verification_page(result: Audit | Verification) -> Page:
     """Build the page of a result of `verify` or `compare_results`."""
     audit = result if isinstance(result, Audit) else Audit([result])
     scripts = {source.script for source in audit.sources}
-    subject = f" of {format_label(*scripts)}" if len(scripts) == 1 and None not in scripts else ""
+    subject = (
+        f" of {format_label(scripts.pop())}" if len(scripts) == 1 and None not in scripts else ""
+    )
     sections = [
         _build_function_section(audit),
         *_iter_unexplained_sections(audit),

@@ -153,8 +153,8 @@ def _iter_columns(frame: RValue, row_count: int) -> Iterator[tuple[str, Any]]:
     """Yield each name and column; a nested matrix or data frame is flattened, as R prints it."""
     for name, column in zip(frame.names, frame.items, strict=True):
         if "data.frame" in column.classes:
-            for suffix, cells in _iter_columns(column, row_count):
-                yield f"{name}.{suffix}", cells
+            for inner_name, cells in _iter_columns(column, row_count):
+                yield f"{name}.{inner_name}", cells
         elif not _is_readable_column(column, row_count):
             yield name, mark_unknown_class(column, (row_count,))
         elif column.kind == "list" and "POSIXlt" not in column.classes:
