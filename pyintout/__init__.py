@@ -55,10 +55,10 @@ lazy from pyintout.ranking.clustering import diana, hclust
 lazy from pyintout.ranking.config import ClusterOptions
 lazy from pyintout.ranking.distances import Dist
 lazy from pyintout.ranking.gower import daisy
-lazy from pyintout.ranking.grouped import outliers_ranking_by
 lazy from pyintout.ranking.metrics import dist
+lazy from pyintout.ranking.neighbor_distance import rank_by_neighbors
 lazy from pyintout.ranking.neighbors import lofactor
-lazy from pyintout.ranking.rank import outliers_ranking
+lazy from pyintout.ranking.rank import outliers_ranking, outliers_ranking_by
 lazy from pyintout.ranking.result import Ranking
 lazy from pyintout.ranking.tree import Tree
 lazy from pyintout.reporting.write import report
@@ -175,6 +175,7 @@ __all__ = [
     "plot_tile_int_Shapley",
     "plot_tile_int_shapley",
     "plot_timeline",
+    "rank_by_neighbors",
     "read_fit",
     "read_fit_file",
     "read_intervals",

@@ -7,8 +7,9 @@ from typing import Annotated, Any, Literal
 import typer
 lazy import pandas as pd
 
+from pyintout._utils.messages import format_labels
 from pyintout.cli import options as opt
-from pyintout.cli.messages import print_stderr
+from pyintout.cli.messages import print_stderr, show_spinner
 from pyintout.cli.options import INPUT, OUTPUT, check_options_unset, define_option
 from pyintout.exceptions import InputError
 from pyintout.ranking.codes import Method, Metric
@@ -17,18 +18,20 @@ lazy from pyintout.cli.inputs import InputOptions
 lazy from pyintout.cli.outputs import OutputOptions
 lazy from pyintout.intervals.container import IntData
 lazy from pyintout.io.tabular.reading import Dataset
-lazy from pyintout.ranking.details import prepend_kept_columns
-lazy from pyintout.ranking.grouped import outliers_ranking_by
-lazy from pyintout.ranking.inputs import build_ambiguous_kept_error, is_rankable_column
-lazy from pyintout.ranking.rank import outliers_ranking
+lazy from pyintout.ranking.inputs import is_rankable_column
+lazy from pyintout.ranking.neighbor_distance import CONTRIBUTION_PREFIX, rank_by_neighbors
+lazy from pyintout.ranking.rank import outliers_ranking, outliers_ranking_by
+lazy from pyintout.tables.keys import build_ambiguous_kept_error, prepend_kept_columns
 lazy from pyintout.tables.row_labels import classify_identifier
+lazy from pyintout.tables.scales import LogScale
 lazy from pyintout.tables.schema import DataKind
 
 EXAMPLES = """Examples:
 
 pyintout rank measurements.csv --top 20
 
-pyintout rank sales.csv --by product --columns price -o scores.parquet
+pyintout rank sales.csv --by product --derive price=value/quantity --columns price \
+--method neighbors --top 100
 
 pyintout rank history.csv --test today.csv --by product --columns price --details
 
@@ -48,13 +51,14 @@ def rank(
         ),
     ],
     columns: opt.Columns = None,
+    derive: opt.Derive = None,
     id: opt.Id = None,
     by: Annotated[
         list[str] | None, define_option(INPUT, "NAMES", "Rank the rows of each group separately.")
     ] = None,
     test: Annotated[
         Path | None,
-        define_option(INPUT, "FILE", "Rank only this file's rows, clustered with those of FILE."),
+        define_option(INPUT, "FILE", "Rank only this file's rows, compared with those of FILE."),
     ] = None,
     distances: Annotated[
         bool, define_option(INPUT, None, "The file is a square table of distances.", "--distances")
@@ -71,10 +75,38 @@ def rank(
         define_option(
             OUTPUT,
             None,
-            "Add the merge that gave each score, and the variable that deviates most.",
+            "Add the merge that gave each score, and the variable that deviates most. With "
+            "neighbors, show each variable's contribution on a terminal too.",
             "--details",
         ),
     ] = False,
+    method: Annotated[
+        Literal[Method, "neighbors"],
+        define_option(
+            _METHOD,
+            "NAME",
+            "The score. From clustering, as in R: sizeDiff (the default), linear, sigmoid. Or "
+            "neighbors: the distance to the nearest rows, which is comparable across groups.",
+        ),
+    ] = "sizeDiff",
+    k: Annotated[
+        int | None,
+        define_option(
+            _METHOD,
+            "N",
+            "For neighbors: their number. Default: the square root of the group's size, up to 100.",
+            "--k",
+            "-k",
+        ),
+    ] = None,
+    log_scale: Annotated[
+        list[str] | None,
+        define_option(
+            _METHOD,
+            "NAMES",
+            "For neighbors: the variables to take logarithms of, none, or auto (the default).",
+        ),
+    ] = None,
     dist: Annotated[
         Literal[Metric, "gower", IntervalMetric] | None,
         define_option(
@@ -100,10 +132,6 @@ def rank(
             "median, centroid.",
         ),
     ] = None,
-    method: Annotated[
-        Method,
-        define_option(_METHOD, "NAME", "The score: sizeDiff (the default), linear, sigmoid."),
-    ] = "sizeDiff",
     sz_perc: Annotated[
         float | None,
         define_option(
@@ -117,7 +145,7 @@ def rank(
         int, define_option(_METHOD, "N", "The seed of the fit for imah. Default: 0.")
     ] = 0,
     n_jobs: Annotated[
-        int | None, define_option(_METHOD, "N", "Threads for --by. Default: all.")
+        int | None, define_option(_METHOD, "N", "Threads for --by or neighbors. Default: all.")
     ] = None,
     seq: opt.SeqOption = None,
     sort_bounds: opt.SortBounds = False,
@@ -128,19 +156,32 @@ def rank(
     beta_param_b: opt.ShapeB = None,
     latent_param: opt.Moments = None,
     sheet: opt.Sheet = None,
+    no_header: opt.NoHeader = False,
     skip_rows: opt.SkipRows = None,
     skip_footer: opt.SkipFooter = None,
     na_values: opt.NaValues = None,
     decimal: opt.Decimal = None,
     encoding: opt.Encoding = None,
 ) -> None:
-    """Rank rows as outliers by hierarchical clustering.
+    """Rank rows as outliers by hierarchical clustering, or by the distance to their neighbors.
 
     Prints the top rows to a terminal, and every row as CSV to a pipe.
     """
-    if not by:
-        check_options_unset("applies only with --by", n_jobs=n_jobs)
-    if method == "sizeDiff":
+    if method == "neighbors":
+        check_options_unset(
+            "does not apply to --method neighbors",
+            distances=distances,
+            dist=dist,
+            power=None if power == 1 else power,
+            alg=alg,
+            meth=meth,
+            share_ties=share_ties,
+        )
+    else:
+        check_options_unset("applies only to --method neighbors", k=k, log_scale=log_scale)
+        if not by:
+            check_options_unset("applies only with --by or --method neighbors", n_jobs=n_jobs)
+    if method not in ("linear", "sigmoid"):
         check_options_unset("applies only to --method linear or sigmoid", sz_perc=sz_perc)
     if dist != "minkowski":
         check_options_unset("applies only to --dist minkowski", p=p)
@@ -161,8 +202,7 @@ def rank(
         )
     elif not inputs.columns:
         _check_kept_columns(dataset, dist)
-    options: dict[str, Any] = {
-        "data": dataset.data,
+    clustering: dict[str, Any] = {
         "method": method,
         "method_pars": None if sz_perc is None else {"sz_perc": sz_perc},
         "clus": {"dist": dist, "alg": alg, "meth": meth, "p": p},
@@ -171,6 +211,7 @@ def rank(
         "share_ties": share_ties,
         "seed": seed,
     }
+    options: dict[str, Any] = {"data": dataset.data}
     ranked = dataset
     if test:
         ranked = inputs.read(
@@ -179,32 +220,52 @@ def rank(
         options["test_data"] = ranked.data
         if isinstance(dataset.data, IntData) and isinstance(ranked.data, IntData):
             options["test_data"] = ranked.data.with_latent(dataset.data.latent)
-    kept = _get_kept_table(ranked)
+    options["keep_columns"] = kept = _get_kept_table(ranked)
+    if by:
+        options |= {"by": dataset.keys, "test_by": ranked.keys if test else None}
 
     result: object
-    if by:
+    if method == "neighbors":
+        with show_spinner("searching for neighbors"):
+            result = table = rank_by_neighbors(
+                k=k, log_scale=_parse_log_scale(log_scale), n_jobs=n_jobs, **options
+            )
+        if logarithms := table.attrs["options"]["logarithms"]:
+            print_stderr(f"on a log scale: {format_labels(logarithms, 10, style='prose')}")
+    elif by:
         result = table = outliers_ranking_by(
-            by=dataset.keys,
-            test_by=ranked.keys if test else None,
-            keep_columns=kept,
-            details=details or report is not None,
-            n_jobs=n_jobs,
-            **options,
+            details=details or report is not None, n_jobs=n_jobs, **options, **clustering
         )
         if report and not details:
             table = prepend_kept_columns(table[["score", "rank"]], kept)
     else:
-        result = ranking = outliers_ranking(keep_columns=kept, **options)
+        result = ranking = outliers_ranking(**options, **clustering)
         table = ranking.to_frame(details=details)
     print_stderr(f"ranked {table['score'].count():,} of {len(table):,} rows")
     outputs.deliver(
         result,
         table,
         ["score"],
-        list(table.columns),
+        [name for name in table if details or not _is_neighbor_detail(name)],
         len(table),
         settings=dataset.schema.describe(),
     )
+
+
+def _parse_log_scale(values: list[str] | None) -> LogScale:
+    match opt.split_option_values(values):
+        case [] | ["auto"]:
+            return "auto"
+        case ["none"]:
+            return False
+        case names:
+            return names
+
+
+def _is_neighbor_detail(name: object) -> bool:
+    """Return whether a column of `rank_by_neighbors` is too minor for the width of a terminal."""
+    is_minor = name in ("neighbor_count", "not_judged_reason")
+    return is_minor or str(name).startswith(CONTRIBUTION_PREFIX)
 
 
 def _get_data_kind(inputs: InputOptions, dist: str | None) -> DataKind | Literal["auto"]:

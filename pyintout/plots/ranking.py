@@ -45,8 +45,9 @@ def plot_scores(
 
     Parameters
     ----------
-    ranking : Ranking, the table of `outliers_ranking_by`, or array-like of shape (n,)
-        Rows with no score are omitted.
+    ranking : Ranking, a table with a ``score`` column, or array-like of shape (n,)
+        The table is that of `outliers_ranking_by` or `rank_by_neighbors`. Rows with no score are
+        omitted.
     top : int
         The number of highest rows to mark and label.
     color_class, color_label, palette, label_obs, ax

@@ -1,6 +1,5 @@
 """The columns that explain a score: its merge, and the variable that deviates most."""
 
-from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
@@ -52,6 +51,7 @@ def compute_details(
     """Return `DETAIL_COLUMNS` for the rows from index `start` on.
 
     `scoring` is the result of `score_rows`. It, `variables` and `groups` cover all clustered rows.
+    Group -1 has the rows with a missing key.
     """
     cluster_sizes = scoring[start:, 1]
     has_no_merge = np.isnan(cluster_sizes)
@@ -65,29 +65,14 @@ def compute_details(
     }
 
 
-def get_kept_output_names(
-    kept_names: Iterable[Hashable], result_names: Iterable[Hashable]
-) -> list[Hashable]:
-    """Return the kept columns' names, with ``_`` appended to those that are in `result_names`."""
-    kept_names = list(kept_names)
-    reserved_names = set(result_names)
-    output_names = []
-    for name in kept_names:
-        if name in reserved_names:
-            while name in reserved_names or name in kept_names:
-                name = f"{name}_"
-        output_names.append(name)
-    return output_names
-
-
-def prepend_kept_columns(results: pd.DataFrame, kept: pd.DataFrame | None) -> pd.DataFrame:
-    """Return the columns of `kept` followed by those of `results`, with rows paired by position."""
-    if kept is None:
-        return results
-    names = get_kept_output_names(kept.columns, results.columns)
-    parts = [kept.set_axis(names, axis=1), results]
-    table = pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
-    return table.set_axis(results.index)
+def take_variable_names(columns: pd.Index, indices: IndexArray) -> Any:
+    """Return an array of the names at `indices`, with a missing value for -1."""
+    names: pd.Index = columns.to_flat_index()
+    if not len(names):
+        names = names.astype(str)
+    elif names.dtype.kind in "iu":
+        names = names.astype("Int64")
+    return names.array.take(indices, allow_fill=True)
 
 
 def _split_intervals(data: IntData) -> pd.DataFrame:
@@ -105,19 +90,14 @@ def _find_top_variables(variables: pd.DataFrame, groups: IndexArray, start: int)
     # Categorical keys spare pandas from factorizing the groups for each statistic.
     keys = pd.CategoricalIndex(pd.Categorical.from_codes(groups, pd.RangeIndex(group_count)))
     for index, column in enumerate(to_numeric_columns(variables)):
-        values = np.where(np.isfinite(column), column, np.nan)
+        values = np.where(np.isfinite(column) & (groups >= 0), column, np.nan)
         medians, z_scores = _compute_robust_z(values, keys, groups)
         largest = np.nan_to_num(np.abs(statistics["robust_z"]), nan=-1)
         is_larger = np.abs(z_scores[start:]) > largest
         top_indices[is_larger] = index
         for target, source in zip(statistics.values(), (values, medians, z_scores), strict=True):
             np.copyto(target, source[start:], where=is_larger)
-    names: pd.Index = variables.columns.to_flat_index()
-    if not len(names):
-        names = names.astype(str)
-    elif names.dtype.kind in "iu":
-        names = names.astype("Int64")
-    return {"top_variable": names.array.take(top_indices, allow_fill=True), **statistics}
+    return {"top_variable": take_variable_names(variables.columns, top_indices), **statistics}
 
 
 def _compute_robust_z(

@@ -6,18 +6,21 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pyintout._utils.labels import get_label_indices, is_default_index
-from pyintout._utils.messages import format_labels
+from pyintout._utils.labels import is_default_index
 from pyintout.exceptions import InputError, InputTypeError, Parameter
 from pyintout.intervals.container import IntData, require_int_data
 from pyintout.ranking.config import RankingConfig
 from pyintout.ranking.coordinates import Coordinates
 from pyintout.ranking.metrics import build_metric_coordinates
-from pyintout.ranking.tables import contains_categories, contains_numbers, convert_table
+from pyintout.ranking.tables import contains_categories, contains_numbers
 from pyintout.robust.distances import IntervalMetric, embed_intervals
 from pyintout.robust.imcd import ImcdFit
 from pyintout.robust.random import RRandom
-from pyintout.tables.frames import to_pandas
+from pyintout.tables.keys import (
+    build_ambiguous_kept_error,
+    select_kept_columns,
+    validate_column_names,
+)
 
 type ColumnNames = Hashable | Sequence[Hashable]
 
@@ -30,41 +33,42 @@ class Selection[Rows](NamedTuple):
     kept: pd.DataFrame | None
 
 
-def select_table_columns(
-    data: pd.DataFrame,
-    test_data: pd.DataFrame | None,
+def select_columns(
+    data: pd.DataFrame | IntData,
+    test_data: Any,
     columns: ColumnNames | None,
     keep_columns: object,
-    config: RankingConfig,
+    dist: str | None,
     key_names: Sequence[Hashable] = (),
-) -> Selection[pd.DataFrame]:
-    """Apply `columns` and `keep_columns`. The default variables exclude `key_names`."""
+) -> Selection[Any]:
+    """Apply `columns` and `keep_columns`.
+
+    The default variables exclude `key_names`, and kept columns that the distance `dist` cannot use.
+    """
+    if isinstance(data, IntData):
+        return _select_interval_columns(data, test_data, columns, keep_columns)
     if columns is None and keep_columns is None and not key_names:
         return Selection(data, test_data, None)
-    kept = None
-    kept_names = []
     ranked, ranked_name = (data, "data") if test_data is None else (test_data, "test_data")
-    if keep_columns is not None:
-        kept = get_kept_table(keep_columns, ranked.index)
-        if kept is None:
-            kept_names = _validate_names(keep_columns, ranked.columns, "keep_columns", ranked_name)
-            kept = ranked[kept_names]
+    kept, kept_names = select_kept_columns(ranked, keep_columns, ranked_name)
     if columns is None:
-        names = list(dict.fromkeys(_get_default_variables(data, key_names, kept_names, config)))
+        names = list(dict.fromkeys(_get_default_variables(data, key_names, kept_names, dist)))
     else:
-        names = _validate_names(columns, data.columns, "columns", "data")
+        names = validate_column_names(columns, data.columns, "columns")
     if not names:
         raise InputError(t"there is no column to rank on; name one in {Parameter('columns')}")
     if test_data is not None:
         if columns is not None:
-            test_data = test_data[_validate_names(names, test_data.columns, "columns", "test_data")]
+            test_data = test_data[
+                validate_column_names(names, test_data.columns, "columns", "test_data")
+            ]
         else:
             excluded = [name for name in (*key_names, *kept_names) if name not in names]
             test_data = test_data.loc[:, ~test_data.columns.isin(excluded)]
     return Selection(data.loc[:, names], test_data, kept)
 
 
-def select_interval_columns(
+def _select_interval_columns(
     data: IntData, test_data: object, columns: ColumnNames | None, keep_columns: object
 ) -> Selection[IntData]:
     """Apply `columns` and `keep_columns` to interval data."""
@@ -76,12 +80,13 @@ def select_interval_columns(
             )
         if not len(test_data):
             raise InputError(t"{Parameter('test_data')} has no rows")
-    kept = require_kept_table(keep_columns, (data if test_data is None else test_data).index)
+    ranked, ranked_name = (data, "data") if test_data is None else (test_data, "test_data")
+    kept, _ = select_kept_columns(pd.DataFrame(index=ranked.index), keep_columns, ranked_name)
     if columns is not None:
-        names = _validate_names(columns, data.columns, "columns", "data")
+        names = validate_column_names(columns, data.columns, "columns")
         data = data.loc[:, names]
         if test_data is not None:
-            _validate_names(names, test_data.columns, "columns", "test_data")
+            validate_column_names(names, test_data.columns, "columns", "test_data")
             test_data = test_data.loc[:, names]
     return Selection(data, test_data, kept)
 
@@ -92,28 +97,6 @@ def label_test_columns(data: pd.DataFrame, test_data: pd.DataFrame) -> pd.DataFr
     if is_unlabeled and not test_data.columns.isin(data.columns).all():
         return test_data.set_axis(data.columns, axis=1)
     return test_data
-
-
-def get_kept_table(keep_columns: object, index: pd.Index) -> pd.DataFrame | None:
-    """Return `keep_columns` with the rows of `index` if it is a table or a column, else None."""
-    if not isinstance(to_pandas(keep_columns), pd.DataFrame | pd.Series):
-        return None
-    table = convert_table(keep_columns, "keep_columns")
-    labels = table.index if isinstance(keep_columns, pd.DataFrame | pd.Series) else None
-    return table.iloc[get_label_indices(index, labels, len(table), "keep_columns")].set_axis(index)
-
-
-def require_kept_table(keep_columns: object, index: pd.Index) -> pd.DataFrame | None:
-    """Return the kept columns of intervals or distances, which have no other columns to name."""
-    if keep_columns is None:
-        return None
-    kept = get_kept_table(keep_columns, index)
-    if kept is None:
-        raise InputTypeError(
-            t"with intervals or distances, {Parameter('keep_columns')} must be a table with one "
-            t"row for each ranked row; got {keep_columns!r:.60}"
-        )
-    return kept
 
 
 def check_fit_applies(fit: ImcdFit | None, config: RankingConfig) -> None:
@@ -149,24 +132,11 @@ def list_options(
     return options
 
 
-def _validate_names(
-    requested: Any, available: pd.Index, parameter_name: str, table_name: str
-) -> list[Hashable]:
-    names = list(requested) if pd.api.types.is_list_like(requested) else [requested]
-    missing = [x for x in names if not pd.api.types.is_hashable(x) or x not in available]
-    if missing:
-        raise InputError(
-            t"{Parameter(parameter_name)} has {format_labels(missing)}, but "
-            t"{Parameter(table_name)} has {format_labels(available, 10)}"
-        )
-    return list(dict.fromkeys(names))
-
-
 def _get_default_variables(
     data: pd.DataFrame,
     key_names: Sequence[Hashable],
     kept_names: list[Hashable],
-    config: RankingConfig,
+    dist: str | None,
 ) -> list[Hashable]:
     """Return the columns other than the keys and the kept columns that cannot be ranked on."""
     names = []
@@ -176,7 +146,7 @@ def _get_default_variables(
             continue
         if name not in kept_names:
             names.append(name)
-        elif is_rankable_column(column, config.dist):
+        elif is_rankable_column(column, dist):
             ambiguous_names.append(name)
     if names and ambiguous_names:
         raise build_ambiguous_kept_error(names, ambiguous_names)
@@ -186,14 +156,3 @@ def _get_default_variables(
 def is_rankable_column(column: pd.Series, dist: str | None) -> bool:
     """Return whether the distance named `dist` supports the type of `column`."""
     return contains_numbers(column) or (dist == "gower" and contains_categories(column))
-
-
-def build_ambiguous_kept_error(
-    names: Sequence[Hashable], kept_names: Sequence[Hashable]
-) -> InputError:
-    """Return the error for kept columns that may or may not be variables."""
-    return InputError(
-        t"{Parameter('keep_columns')} has {format_labels(kept_names)}, which could also be "
-        t"ranked on. Name the columns to rank on: {Parameter('columns', list(names))} or "
-        t"{Parameter('columns', [*names, *kept_names])}"
-    )

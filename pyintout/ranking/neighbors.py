@@ -79,7 +79,7 @@ def lofactor(data: TableLike, k: int) -> pd.Series:
     if isinstance(data, Dist):
         raise InputTypeError(t"{Parameter('data')} must be a table of values, not distances")
     table = to_table(data, "data")
-    values = to_numeric_columns(table).T
+    values = to_numeric_columns(table, is_gower_available=False).T
     is_complete = np.isfinite(values).all(axis=1)
     complete_count = np.count_nonzero(is_complete)
     if not 1 <= (k := validate_integer(k, "k")) < complete_count:

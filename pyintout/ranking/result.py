@@ -12,10 +12,11 @@ from pyintout.exceptions import InputError, Parameter
 from pyintout.intervals.container import IntData
 from pyintout.ranking.codes import METHODS
 from pyintout.ranking.coordinates import Coordinates
-from pyintout.ranking.details import compute_details, prepend_kept_columns, stack_variables
+from pyintout.ranking.details import compute_details, stack_variables
 from pyintout.ranking.distances import Dist
 from pyintout.ranking.kernels import tree_traversal
 from pyintout.ranking.tree import Tree
+from pyintout.tables.keys import prepend_kept_columns
 
 
 def argsort_descending(scores: FloatArray) -> IndexArray:

@@ -58,7 +58,7 @@ def convert_table(data: object, name: str, *, copy: bool = False) -> pd.DataFram
     if is_dask_collection(data):
         raise InputTypeError(
             t"{Parameter(name)} is a Dask collection. Compute it first, or pass a Dask DataFrame "
-            t"as the data of outliers_ranking_by"
+            t"as the data of outliers_ranking_by or rank_by_neighbors"
         )
     converted = to_pandas(data)
     try:
@@ -100,8 +100,11 @@ def check_column_type(column: pd.Series) -> None:
     raise InputTypeError(t"column {column.name!r} contains {inferred_type} values. {hint}")
 
 
-def to_numeric_columns(table: pd.DataFrame) -> FloatArray:
-    """Return a numeric table as a new p × n array, with NaN for missing values."""
+def to_numeric_columns(table: pd.DataFrame, *, is_gower_available: bool = True) -> FloatArray:
+    """Return a numeric table as a new p × n array, with NaN for missing values.
+
+    `is_gower_available` says whether the error for categories may suggest Gower's distance.
+    """
     # Reading the dtypes would take a fifth of a small ranking's time. A read-only result with
     # several columns is a view of one NumPy array, so it has the dtype of every column.
     if len(table) <= _MAX_SMALL_ROW_COUNT:
@@ -120,7 +123,7 @@ def to_numeric_columns(table: pd.DataFrame) -> FloatArray:
     for column in non_numeric:
         check_column_type(column)
     if non_numeric:
-        raise _build_non_numeric_error(non_numeric)
+        raise _build_non_numeric_error(non_numeric, is_gower_available)
     return np.array([to_float_column(column) for _, column in table.items()])
 
 
@@ -147,7 +150,7 @@ def _check_exact_conversion(column: pd.Series, values: FloatArray) -> None:
             )
 
 
-def _build_non_numeric_error(columns: list[pd.Series]) -> InputTypeError:
+def _build_non_numeric_error(columns: list[pd.Series], is_gower_available: bool) -> InputTypeError:
     for column in columns:
         values = column.dropna().astype(object)
         is_number = pd.to_numeric(values, errors="coerce").notna()
@@ -159,13 +162,13 @@ def _build_non_numeric_error(columns: list[pd.Series]) -> InputTypeError:
                 t"{f', and also {invalid}' if invalid else ''}. Convert it with pd.to_numeric, "
                 t"or exclude it"
             )
-    alternative = InterfaceText(", or daisy", "")
+    gower = t"{Parameter('clus', 'gower', key='dist')}{InterfaceText(', or daisy', '')}"
+    alternative = t", or compare categories with Gower's distance: {gower}"
     # Dask's metadata has no values to inspect, and Dask stores Python decimals as text.
     conversion = "" if len(columns[0]) else "Convert numbers stored as text with astype(float). "
     return InputTypeError(
         t"these columns are not numeric: {format_labels(column.name for column in columns)}. "
-        t"{conversion}Exclude them, or compare categories with Gower's distance: "
-        t"{Parameter('clus', 'gower', key='dist')}{alternative}"
+        t"{conversion}Exclude them{alternative if is_gower_available else ''}"
     )
 
 

@@ -1,4 +1,4 @@
-"""The report of a `Ranking`, or of a ranking within groups."""
+"""The report of a `Ranking`, or of the table of a ranking within groups or by neighbors."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -11,6 +11,7 @@ from pyintout._utils.messages import format_cell, format_count, format_label
 from pyintout.intervals.container import IntData
 from pyintout.plots.ranking import plot_dendrogram, plot_scores
 from pyintout.ranking.details import DETAIL_COLUMNS
+from pyintout.ranking.neighbor_distance import CONTRIBUTION_PREFIX, NEIGHBOR_COLUMNS
 from pyintout.ranking.result import Ranking, argsort_descending
 from pyintout.reporting.figures import render_figure
 from pyintout.reporting.page import MAX_COLUMNS, MAX_ROWS, Page, Section, Table
@@ -25,6 +26,8 @@ _RESULT_COLUMNS = {
     "top_variable": ("Top variable", None),
     "value": ("Value", None),
     "median": ("Median", None),
+    "expected": ("Expected", None),
+    "neighbor_count": ("Neighbors", None),
     "robust_z": ("Robust z", 1),
     "group_size": ("Group size", None),
     "cluster_size": ("Cluster size", None),
@@ -38,6 +41,11 @@ _DETAILS_TEXT = (
     "The robust z is the deviation from the median in robust standard deviations, for the variable "
     "in which the row deviates most. The cluster size and the merge height describe the merge that "
     "gave the score."
+)
+_NEIGHBORS_TEXT = (
+    "The score is a row's mean distance to its nearest neighbors, in mean absolute deviations of "
+    "the variables, so it is comparable across groups. The value is that of the variable that "
+    "contributes most, and the expected value is the median of the neighbors' values."
 )
 _DEVIATIONS_TEXT = (
     "A score does not measure the size of a deviation, and a small group cannot reach a high "
@@ -74,6 +82,8 @@ def build_ranking_page(result: Ranking) -> Page:
 
 def build_grouped_ranking_page(table: pd.DataFrame) -> Page:
     """Return the page with the highest rows of all groups, and every other column of `table`."""
+    if set(NEIGHBOR_COLUMNS) <= set(table.columns):
+        return _build_neighbor_page(table)
     has_details = set(DETAIL_COLUMNS) <= set(table.columns)
     result_names = ["score", "rank", *(DETAIL_COLUMNS if has_details else ())]
     rows = _RowTables(table[result_names], table.drop(columns=result_names), None, "Rank in group")
@@ -96,6 +106,27 @@ def build_grouped_ranking_page(table: pd.DataFrame) -> Page:
     )
 
 
+def _build_neighbor_page(table: pd.DataFrame) -> Page:
+    options = table.attrs.get("options", {})
+    result_names = ["score", "rank", *NEIGHBOR_COLUMNS]
+    contribution_names = [x for x in table if str(x).startswith(CONTRIBUTION_PREFIX)]
+    rows = _RowTables(
+        table[result_names],
+        table.drop(columns=[*result_names, *contribution_names]),
+        table[contribution_names] if len(contribution_names) > 1 else None,
+        "Rank in group",
+    )
+    scored_count = int(table["score"].count())
+    reason_counts = table["not_judged_reason"][table["score"].isna()].astype(str).value_counts()
+    return Page(
+        "Outlier ranking by neighbors",
+        f"{format_count(scored_count, 'row')} ranked. {rows.describe_top_row()}",
+        [f"No score for {format_count(n, 'row')} {reason}." for reason, n in reason_counts.items()],
+        rows.build_sections() if scored_count else [],
+        {"Table": describe_data(table)} | _describe_options(options),
+    )
+
+
 class _RowTables:
     """The result columns, the kept columns and the variables of the ranked rows."""
 
@@ -108,7 +139,9 @@ class _RowTables:
         self._rank_header = rank_header
         self._score_order = _find_highest_rows(results["score"], MAX_ROWS)
         self._has_deviations = "robust_z" in results and bool(results["robust_z"].notna().any())
-        top_variables = results["top_variable"].dropna().unique() if self._has_deviations else []
+        self._has_neighbors = "expected" in results
+        has_top_variable = self._has_deviations or self._has_neighbors
+        top_variables = results["top_variable"].dropna().unique() if has_top_variable else []
         # A variable that is the top one in every row is named in the headers instead.
         self._constant_variables = list(top_variables) if len(top_variables) == 1 else []
 
@@ -120,11 +153,16 @@ class _RowTables:
         row = self._results.iloc[index]
         label = format_label(self._results.index[index])
         text = f"The highest score is {row['score']:.3f}, for row {label}"
-        if not self._has_deviations or pd.isna(row["robust_z"]):
+        if self._has_neighbors:
+            neighbors = format_count(row["neighbor_count"], "row")
+            comparison = f"the median of the nearest {neighbors} is {format_cell(row['expected'])}"
+        elif self._has_deviations and pd.notna(row["robust_z"]):
+            comparison = f"the median is {format_cell(row['median'])}"
+        else:
             return f"{text}."
         return (
             f"{text}: its {format_label(row['top_variable'])} is {format_cell(row['value'])}, and "
-            f"the median is {format_cell(row['median'])}."
+            f"{comparison}."
         )
 
     def list_tie_notes(self) -> list[str]:
@@ -149,7 +187,8 @@ class _RowTables:
             self._results["score"],
             top=_HIGHLIGHTED_ROW_COUNT,
         )
-        text = [_SCORE_TEXT, _DETAILS_TEXT if self._has_deviations else ""]
+        score_text = _NEIGHBORS_TEXT if self._has_neighbors else _SCORE_TEXT
+        text = [score_text, _DETAILS_TEXT if self._has_deviations else ""]
         table = self._build_table(self._score_order, "Highest score first.")
         sections = [Section("Ranking", text, [figure], table)]
         if self._has_deviations and len(self._results) > MAX_ROWS:
@@ -166,6 +205,7 @@ class _RowTables:
         for variable in self._constant_variables:
             names.remove("top_variable")
             headers |= {"value": str(variable), "median": f"Median {variable}"}
+            headers["expected"] = f"Expected {variable}"
         results = self._results.iloc[indices][names].rename(columns=headers)
         kept = self._kept.iloc[indices, ~self._kept.columns.isin(self._constant_variables)]
         variables = self._select_variables(indices)

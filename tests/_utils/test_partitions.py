@@ -1,9 +1,11 @@
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal, assert_series_equal
 
+import pyintout as po
 from pyintout._utils.partitions import transform_groups
 
 PARTITION_COUNT = 12
@@ -103,3 +105,40 @@ def test_reference_rows_reach_their_group(table, directory, partition_count):
     actual = transform(frame, reference=dd.read_parquet(directory)).compute()
     expected = table["expected"] + table.groupby("key")["x"].transform("sum")
     assert actual["total"].tolist() == expected.tolist()
+
+
+DAYS = pd.Series(pd.date_range("2026-03-01", periods=12, unit="us"))
+NUMBERS = pd.Series(np.arange(-6, 6))
+NAMES = NUMBERS.map("store {}".format)
+EQUAL_KEYS = {
+    "date_units": (DAYS, DAYS.dt.as_unit("ms")),
+    "arrow_timestamps": (DAYS, DAYS.astype("timestamp[s][pyarrow]")),
+    "arrow_dates": (DAYS.astype("date32[pyarrow]"), DAYS.astype("date64[pyarrow]")),
+    "time_zones": (
+        DAYS.dt.tz_localize("UTC"),
+        DAYS.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo").dt.as_unit("s"),
+    ),
+    "durations": (DAYS - DAYS[0], (DAYS - DAYS[0]).astype("duration[s][pyarrow]")),
+    "integer_widths": (NUMBERS, NUMBERS.astype("int8")),
+    "nullable_integers": (NUMBERS.astype("Int32"), NUMBERS.astype("int64[pyarrow]")),
+    "floats": (NUMBERS, NUMBERS.astype("float32")),
+    "categorical_numbers": (NUMBERS.astype("category"), NUMBERS.astype(float)),
+    "categorical_dates": (DAYS.astype("category"), DAYS.dt.as_unit("ns")),
+    "categorical_text": (NAMES.astype(object), NAMES.astype("category")),
+    "strings": (NAMES.astype("string[python]"), NAMES.astype("large_string[pyarrow]")),
+}
+
+
+@pytest.mark.parametrize("name", EQUAL_KEYS)
+def test_test_rows_meet_their_groups_whatever_the_key_dtypes(name):
+    history, today = (
+        pd.DataFrame({"key": key, "shop": 1, "x": np.arange(12.0)}) for key in EQUAL_KEYS[name]
+    )
+    history = pd.concat([history.assign(x=history["x"] + step) for step in (1, 2, 4)])
+    with dask.config.set({"scheduler": "sync", "dataframe.shuffle.method": "tasks"}):
+        frame = dd.from_pandas(history, 4, sort=False)
+        ranked = po.rank_by_neighbors(
+            frame, ["key", "shop"], test_data=today, log_scale=False
+        ).compute()
+    assert ranked["group_size"].tolist() == [3] * 12
+    assert ranked["expected"].tolist() == (today["x"] + 1.5).tolist()

@@ -258,3 +258,52 @@ def test_a_kept_column_that_labels_the_rows_is_written_once(run):
     VALUES.assign(name=list("abcdefghijkl"), kind=KINDS).to_csv("v.csv", index=False)
     result = run("rank", "v.csv", "--columns", "x", "--keep-columns", "name,kind")
     assert result.out.splitlines()[0] == "name,kind,score,rank"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "options"),
+    [
+        ("", {}),
+        ("-k 2 --log-scale none --n-jobs 1", {"k": 2, "log_scale": False}),
+        ("--log-scale y --test v.csv", {"log_scale": "y", "test_data": np.exp(VALUES)}),
+    ],
+)
+def test_neighbors_give_the_library_result(run, arguments, options):
+    np.exp(VALUES).to_csv("v.csv")
+    table = run("rank", "v.csv", "--method", "neighbors", *arguments.split()).table()
+    expected = po.rank_by_neighbors(np.exp(VALUES), **options)
+    assert list(table.columns) == list(expected.columns)
+    assert_allclose(table[["score", "expected"]], expected[["score", "expected"]])
+
+
+def test_neighbors_list_the_worst_rows_of_all_groups(run):
+    prices = [10, 11, 12, 10, 11, 40, 500, 510, 505, 5]
+    pd.DataFrame({"item": list("aaaaaabbbb"), "value": prices, "units": 1}).to_csv("s.csv")
+    arguments = "--by item --derive price=value/units --columns price --method neighbors --top 2"
+    result = run("rank", "s.csv", *arguments.split(), "--report", "r.html")
+    assert result.table()[["item", "value", "expected"]].to_numpy().tolist() == [
+        ["b", 5, 502.5],
+        ["a", 40, 11],
+    ]
+    assert "on a log scale: price" in result.err
+    assert "its price is 5, and the median of the nearest 2 rows is 502.5" in Path(
+        "r.html"
+    ).read_text("utf-8")
+    header = run("rank", "s.csv", *arguments.split(), terminal=100).out.split("\n")[0]
+    assert header.split()[-3:] == ["top_variable", "value", "expected"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("-k 3", "-k applies only to --method neighbors"),
+        ("--log-scale x", "--log-scale applies only"),
+        ("--method neighbors --meth single", "--meth does not apply"),
+        ("--method neighbors --sz-perc 0.1", "--sz-perc applies only"),
+        ("--method neighbors -k 0", "-k must be at least 1"),
+        ("--method neighbors --log-scale z", "--log-scale has 'z'"),
+    ],
+)
+def test_options_of_another_method_are_errors(run, arguments, message):
+    VALUES.to_csv("v.csv")
+    assert message in run("rank", "v.csv", *arguments.split()).error()

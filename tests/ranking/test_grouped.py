@@ -241,11 +241,7 @@ def test_an_error_in_one_batch_stops_the_others(monkeypatch):
     ("options", "error", "message"),
     [
         ({"by": "shop"}, po.InputError, "by is 'shop'"),
-        (
-            {"by": ["a", None] * 300, "columns": "price"},
-            po.InputError,
-            "by is missing for the rows",
-        ),
+        ({"by": None}, InputTypeError, "by is None"),
         ({"columns": ["cost"]}, po.InputError, "columns has 'cost'"),
         ({"by": ["item", "units", "price"]}, po.InputError, "no column to rank on"),
         ({"by": "units"}, InputTypeError, "'item'.*gower"),
@@ -268,3 +264,32 @@ def test_an_error_in_one_batch_stops_the_others(monkeypatch):
 def test_invalid_arguments_raise(options, error, message):
     with pytest.raises(error, match=message):
         po.outliers_ranking_by(**{"data": make_sales(), "by": "item", **options})
+
+
+def test_an_index_level_is_a_key_also_of_test_data_and_intervals():
+    sales, today = make_sales(), make_sales(40, seed=1)
+    expected = po.outliers_ranking_by(sales, "item", test_data=today)
+    actual = po.outliers_ranking_by(
+        sales.set_index("item"), "item", test_data=today.set_index("item")
+    )
+    assert actual.index.tolist() == today["item"].tolist()
+    assert actual.to_numpy().tolist() == expected.to_numpy().tolist()
+    labeled = sales.reset_index(drop=True).set_index("item", append=True)
+    intervals = po.IntData.from_points(labeled)
+    expected = po.outliers_ranking_by(intervals, sales["item"].to_numpy())
+    assert po.outliers_ranking_by(intervals, "item").equals(expected)
+
+
+def test_rows_with_a_missing_key_are_listed_without_a_score():
+    sales = pd.DataFrame(
+        {"item": ["a", None, "a", "a", None, None], "price": [1, 5, 2, 9, 6, 70]}, [7] * 6
+    )
+    with pytest.warns(po.PyintoutWarning, match="3 of 6 rows have no score: 3 with a missing key$"):
+        actual = po.outliers_ranking_by(sales, "item", details=True)
+    is_keyed = sales["item"].notna()
+    assert actual[is_keyed].equals(po.outliers_ranking_by(sales[is_keyed], "item", details=True))
+    assert actual[~is_keyed].drop(columns="group_size").isna().all(axis=None)
+    assert actual["group_size"][~is_keyed].tolist() == [0, 0, 0]
+    with pytest.warns(po.PyintoutWarning, match="3 with a missing key"):
+        actual = po.outliers_ranking_by(sales[~is_keyed], "item", details=True)
+    assert actual["score"].isna().all()

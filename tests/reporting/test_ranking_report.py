@@ -73,3 +73,20 @@ def test_high_scores_of_identical_rows_get_a_note(write_report):
     values = [*[5] * 40, *range(10, 50)]
     assert "8 of the 8 highest scores come from" in write_report(po.outliers_ranking(values)).text
     assert "height 0" not in write_report(po.outliers_ranking(values, share_ties=True)).text
+
+
+def test_a_neighbor_ranking_lists_expected_values_contributions_and_reasons(write_report):
+    sales = pd.DataFrame({"item": list("aaaab"), "x": [5, 6, 4, 60, 2], "y": [1, 2, 1, 1, 0]})
+    with pytest.warns(po.PyintoutWarning):
+        table = po.rank_by_neighbors(sales, "item", keep_columns="item")
+    page = write_report(table)
+    header, first_row, *_ = page.tables[0]
+    assert header[3:9] == ["item", "Top variable", "Value", "Expected", "Neighbors", "Group size"]
+    assert header[9:] == ["contribution_x", "contribution_y"]
+    assert "No score for 1 row with no row to compare with." in page.text
+    top_row = table.loc[table["score"].idxmax()]
+    assert first_row[4:7] == [
+        top_row["top_variable"],
+        *(f"{top_row[x]:g}" for x in ("value", "expected")),
+    ]
+    assert write_report(table.tail(1)).tables == []
