@@ -191,20 +191,22 @@ def infer_decimal_separator(
     ends with `hint`.
     """
     default: DecimalSeparator = "," if delimiter == ";" else "."
-    ambiguous_columns = []
-    for column in columns:
-        if _has_no_text(column):
-            continue
-        text = to_text(
-            column[~_find_native_numbers(column)] if column.dtype == "object" else column
-        )
-        for cells in (text[:_SAMPLE_SIZE], text):
-            marked = cells[cells.str.contains("[.,]")]
-            for cell in marked[~marked.str.contains(_AMBIGUOUS_NUMBER)]:
+    text_columns = [column for column in columns if not _has_no_text(column)]
+    # The first cells of some column usually decide, so no column is scanned before all are sampled.
+    for row_count in (_SAMPLE_SIZE, None):
+        ambiguous_columns = []
+        for column in text_columns:
+            cells = column.iloc[:row_count]
+            text = to_text(
+                cells[~_find_native_numbers(cells)] if cells.dtype == "object" else cells
+            )
+            marked = text[text.str.contains("[.,]")]
+            is_ambiguous = marked.str.contains(_AMBIGUOUS_NUMBER)
+            for cell in marked[~is_ambiguous]:
                 if len(separators := find_decimal_separators(split_unit(cell)[0])) == 1:
                     return separators[0]
-        if len(ambiguous := marked[marked.str.contains(_AMBIGUOUS_NUMBER)]):
-            ambiguous_columns.append((text, ambiguous))
+            if is_ambiguous.any():
+                ambiguous_columns.append((text, marked[is_ambiguous]))
     for text, ambiguous in ambiguous_columns:
         # Beside 957, the cell 1.500 suggests thousands, unless the file is comma-delimited.
         cells = ambiguous if delimiter in (",", None) else text[~text.isin(MISSING_TEXT)]
