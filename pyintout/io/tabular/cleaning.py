@@ -12,7 +12,6 @@ from pyintout._utils.messages import format_labels, get_literal_values, warn
 from pyintout.exceptions import InputError, Parameter
 from pyintout.io.tabular.header import RawTable
 from pyintout.tables.cells import (
-    MISSING_TEXT,
     DecimalSeparator,
     describe_cell,
     is_mostly_numeric,
@@ -121,26 +120,22 @@ def _match_rows(cells: pd.DataFrame, texts: Sequence[str]) -> BoolArray:
 
 def _count_note_rows(cells: pd.DataFrame, table: RawTable) -> int:
     """Count the last rows that have no value, and are notes or a legend after a blank line."""
-    note_count, has_phrase = 0, False
+    note_count, has_prose = 0, False
     for count in range(1, min(len(cells), _MAX_NOTE_COUNT) if cells.shape[1] > 1 else 0):
         texts = to_text(cells.iloc[-count]).tolist()
         if any(map(is_value_text, texts)):
             break
-        # A legend has a phrase, or a symbol beside its meaning. A row of data has neither.
-        has_phrase = has_phrase or len(texts[0].split()) > 2 or _is_legend_entry(texts, cells)
         is_ragged = cells.index[-count] in table.field_counts
-        is_prose = _NOTE_PREFIX.match(texts[0]) or (is_ragged and len(texts[0].split()) > 2)
-        is_note = is_prose and (is_ragged or not any(texts[1:])) and note_count == count - 1
-        is_detached = cells.index[-count] - cells.index[-count - 1] > 1
-        is_legend = is_detached and has_phrase
-        note_count = count if is_note or is_legend else note_count
+        is_sentence = len(texts[0].split()) > 2
+        is_text_line = is_ragged or not any(texts[1:])
+        is_note = is_text_line and (_NOTE_PREFIX.match(texts[0]) or (is_ragged and is_sentence))
+        # A row of data has neither a sentence on its own, nor words in a column of numbers.
+        word_indices = [j for j, text in enumerate(texts) if len(text) > 4]
+        has_prose = has_prose or (is_text_line and is_sentence)
+        has_prose = has_prose or any(is_value_text(str(cells.iat[0, j])) for j in word_indices)
+        is_legend = has_prose and cells.index[-count] - cells.index[-count - 1] > 1
+        note_count = count if is_legend or (is_note and note_count == count - 1) else note_count
     return note_count
-
-
-def _is_legend_entry(texts: Sequence[str], cells: pd.DataFrame) -> bool:
-    """Return whether the second cell has words, although its column has numbers."""
-    has_words = texts[1] not in MISSING_TEXT and len(texts[1]) > 4
-    return has_words and not any(texts[2:]) and is_mostly_numeric(cells.iloc[:, 1])
 
 
 def _check_field_counts(cells: pd.DataFrame, table: RawTable, footer_size: int) -> None:

@@ -1,5 +1,6 @@
 """Decide which columns of a file are variables, row labels, keys and kept columns."""
 
+import re
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from functools import reduce
@@ -21,6 +22,7 @@ from pyintout.tables.cells import (
     is_mostly_numeric,
     parse_number_column,
     parse_quantity_column,
+    sample_cells,
     to_text,
 )
 from pyintout.tables.column_names import ColumnPair
@@ -34,6 +36,8 @@ from pyintout.tables.row_labels import (
 )
 from pyintout.tables.schema import DataKind, Key, ReadOptions, RequestedKind, Schema, Variable
 
+# A full date, and a time without a UTC offset, which `parse_timestamps` would discard.
+_DATE_TEXT = re.compile(r"(?:\d{4}[-/.]\d+[-/.]\d+|\d+[-/. ]\w+[-/. ]\d{4})(?:[ T][\d:.]+)?")
 _OTHER_TABLES_HINT = InterfaceText(
     "for ordinary numbers use IntData.from_points, and for raw records micro2int_data",
     "with explain, use --points for ordinary numbers, and --by to aggregate raw records",
@@ -257,7 +261,7 @@ def rename_columns(cells: pd.DataFrame, requested_names: Sequence[str]) -> pd.Da
     return cells.iloc[:, list(names)].set_axis(new_names, axis=1)
 
 
-def check_formulas(cells: pd.DataFrame) -> None:
+def check_readable_cells(cells: pd.DataFrame) -> None:
     """Raise `InputError` if a cell has no defined value, as an uncalculated formula has not."""
     for name, column in cells.loc[:, cells.dtypes == "object"].items():
         for cell in column.to_numpy():
@@ -337,7 +341,12 @@ def convert_column(column: pd.Series, values: Any) -> Any:
         return column.array
     # NA is a missing date or integer, but among text it may be a name.
     labels, label_type = parse_labels(column.mask(to_text(column).isin(MISSING_TEXT)))
-    return (parse_labels(column, "text")[0] if label_type == "text" else labels).array
+    if label_type != "text":
+        return labels.array
+    if labels.count() and all(map(_DATE_TEXT.fullmatch, sample_cells(column))):
+        with suppress(InputError):
+            return parse_timestamps(column, None)[0].array
+    return parse_labels(column, "text")[0].array
 
 
 def parse_kept_column(column: pd.Series, decimal: DecimalSeparator | None) -> Any:

@@ -82,7 +82,9 @@ def find_header(rows: Sequence[Row], options: ReadOptions) -> Header:
             raise InputError("it has no data")
         header = _parse_numeric_header(rows, data_start, body)
     else:
-        blank_counts = list(accumulate(not any(row) for row in rows))
+        # A blank line separates a title from the header. A table of text has no such preference,
+        # since all its rows are candidates.
+        blank_counts = list(accumulate(not any(row) and data_start < len(rows) for row in rows))
         start = max(candidates, key=lambda i: (*body.score_header(rows[i]), blank_counts[i], -i))
         if start - 1 in indices and body.is_upper_level(*rows[start - 1 : start + 2]):
             start -= 1

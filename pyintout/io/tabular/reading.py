@@ -20,7 +20,7 @@ from pyintout.intervals.latent_param import resolve_latent
 from pyintout.intervals.layouts import Seq, create_layout
 from pyintout.io.tabular.cleaning import check_end_rows, remove_non_data_rows
 from pyintout.io.tabular.columns import (
-    check_formulas,
+    check_readable_cells,
     convert_column,
     find_column,
     infer_variables,
@@ -71,8 +71,8 @@ def read_table(
 ) -> pd.DataFrame:
     """Read a CSV, TSV, Excel, Parquet or R file as the commands do, with all its columns.
 
-    Numbers lose their units, ISO dates become datetimes, and other text, including an identifier
-    such as ``007``, keeps its spelling.
+    Numbers lose their units, and dates become datetimes unless they are ambiguous or have a UTC
+    offset. Other text, including an identifier such as ``007``, keeps its spelling.
 
     Parameters
     ----------
@@ -323,7 +323,7 @@ def _create_frame(table: RawTable, options: ReadOptions) -> pd.DataFrame:
     names = [find_column(name, cells.columns) for name in options.columns] or [
         name for name in cells.columns if name and name not in label_names
     ]
-    check_formulas(cells[[*id_names, *names]])
+    check_readable_cells(cells[[*id_names, *names]])
     cells = mask_missing_text(cells[list(dict.fromkeys(names))], options.na_values)
     arrays, variables = parser.parse_variables(cells, list_typed_variables(cells))
     parser.check_markers(cells[[]])
@@ -354,7 +354,7 @@ def _create_dataset(
     for name in {x.casefold() for x in key_names} & {x.casefold() for x in options.columns}:
         raise InputError(t"'{name}' cannot be in both {Parameter('by')} and {Parameter('columns')}")
     is_selected = bool(options.columns or reference)
-    check_formulas(cells[[*key_names, *id_names, *kept_names]] if is_selected else cells)
+    check_readable_cells(cells[[*key_names, *id_names, *kept_names]] if is_selected else cells)
 
     reserved_names = {*key_names, *id_names, *(() if is_selected else kept_names)}
     candidates = mask_missing_text(cells.drop(columns=list(reserved_names)), options.na_values)

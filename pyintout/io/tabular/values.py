@@ -13,7 +13,7 @@ from pyintout._utils.arrays import FloatArray
 from pyintout._utils.messages import format_count, format_labels, warn
 from pyintout._utils.threads import map_in_threads
 from pyintout.exceptions import InputError, Parameter
-from pyintout.io.tabular.columns import check_formulas, find_column
+from pyintout.io.tabular.columns import check_readable_cells, find_column
 from pyintout.io.tabular.header import RawTable
 from pyintout.tables.cells import (
     BOOLEAN_TEXT,
@@ -71,7 +71,7 @@ class ValueParser:
 
         A unit must equal that of the `expected` variable of the same name.
         """
-        check_formulas(cells[[name for variable in variables for name in variable.columns]])
+        check_readable_cells(cells[[name for variable in variables for name in variable.columns]])
         tasks = [(variable, _get_columns(cells, variable)) for variable in variables]
         numeric_columns = [x for variable, columns in tasks if variable.is_numeric for x in columns]
         hint = t"pass {Parameter('decimal', '.')} or {Parameter('decimal', ',')}"
@@ -109,9 +109,9 @@ class ValueParser:
             columns = {x.name: values for x, (values,) in zip(operands, arrays, strict=True)}
             values = formula.evaluate(columns)
             is_undefined = np.isnan(values) & ~np.isnan(list(columns.values())).any(axis=0)
-            if is_undefined.any():
+            if undefined_count := int(is_undefined.sum()):
                 warn(
-                    f"'{formula.name}' is missing in {format_count(is_undefined.sum(), 'row')}, "
+                    f"'{formula.name}' is missing in {format_count(undefined_count, 'row')}, "
                     "where its formula divides by zero, takes the log of a value <= 0 or overflows"
                 )
             cells = cells.copy(deep=False)

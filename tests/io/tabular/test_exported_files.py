@@ -64,6 +64,7 @@ def test_summary_label_with_other_values_in_the_middle_is_data(read_text, label)
     [
         "\nSpecial value\n:,not available\n",
         ",,\nFlags,,\nb,break in series,\n,,\np,provisional,\n",
+        "\n,,Legend\n,no data,:\n",
         "\nLegend:\nx = the length in cm\ny = the weight\n",
     ],
 )
@@ -81,6 +82,11 @@ def test_adjacent_legend_raises_with_skip_footer(read_text):
 
 def test_rows_without_values_below_blank_line_are_data(read_text):
     assert len(read_text(HEADER + BODY + "\nNew York,,\nf,NA,NA\n")) == 6
+
+
+def test_double_spaced_text_is_no_legend(read_text):
+    text = "name,kind\n\nRio de Janeiro,coastal city\n\nSan Luis Potosi,inland city\n"
+    assert len(read_text(text, "mixed")) == 2
 
 
 def test_status_letters_are_ignored_with_warning(read_text):

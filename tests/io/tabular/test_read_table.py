@@ -53,6 +53,22 @@ def test_typed_file_round_trip(tmp_path, suffix):
     assert_frame_equal(po.read_table(path), EXPECTED)
 
 
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [
+        ("31.01.2024", pd.Timestamp("2024-01-31")),
+        ("1/31/2024 08:30", pd.Timestamp("2024-01-31 08:30")),
+        ("31 Jan 2024", pd.Timestamp("2024-01-31")),
+        ("2024-01-31T08:30:00.25", pd.Timestamp("2024-01-31 08:30:00.25")),
+        ("01/02/2024", "01/02/2024"),
+        ("2024-01-31T08:30:00+01:00", "2024-01-31T08:30:00+01:00"),
+        ("1234-56-789", "1234-56-789"),
+    ],
+)
+def test_date_is_parsed_unless_ambiguous(write, cell, expected):
+    assert po.read_table(write(f"day,x\n{cell},1.5\n"))["day"].item() == expected
+
+
 def test_index_is_id_or_row_names(write):
     assert po.read_table(write(SALES)).columns.tolist() == ["ID", "Prod", "Quant", "Val"]
     table = po.read_table(write(SALES), id="id", columns=["val", "Prod"])
