@@ -24,8 +24,7 @@ lazy from pyintout.io.fit_files.files import FitFile, read_fit, read_fit_file, w
 lazy from pyintout.io.r.files import read_r
 lazy from pyintout.io.tabular.reading import read_intervals, read_table
 lazy from pyintout.parity.audit import Audit, verify
-lazy from pyintout.parity.recorder import record_script
-lazy from pyintout.parity.recording import RecordedCall, Recording, read_recording
+lazy from pyintout.parity.recording import RecordedCall, Recording, read_recording, record_script
 lazy from pyintout.parity.results import compare_results
 lazy from pyintout.parity.verification import Verification
 lazy from pyintout.plots import (

@@ -10,8 +10,9 @@ from typer.core import TyperCommand, TyperGroup
 from pyintout._version import __version__
 from pyintout.cli.messages import use_command_messages
 
-# Each is a module of this package, with a function of the same name and a constant EXAMPLES.
+# Each is a function in a module of this package, which also has a constant EXAMPLES.
 COMMAND_NAMES = ("explain", "rank", "record", "verify")
+_MODULE_NAMES = {"record": "verify"}
 
 _EXAMPLES = """Examples:
 
@@ -33,7 +34,7 @@ def create_app(arguments: Sequence[str]) -> typer.Typer:
     if list(arguments) == ["--version"]:
         return app
     for name in [name for name in COMMAND_NAMES if name in arguments[:1]] or COMMAND_NAMES:
-        module = importlib.import_module(f"pyintout.cli.{name}")
+        module = importlib.import_module(f"pyintout.cli.{_MODULE_NAMES.get(name, name)}")
         app.command(name, cls=_Command, epilog=module.EXAMPLES)(getattr(module, name))
     return app
 

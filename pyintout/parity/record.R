@@ -20,12 +20,14 @@
       "int_cov", "int_cov_z", "int_cor", "Mallows_dist", "IMah_dist", "IMah_dist_pairs", "IMCD",
       "farness", "int_outliers", "int_Shapley", "int_Shapley_decomp", "int_Shapley_interaction"
     ),
-    DMwR = "outliers.ranking",
-    DMwR2 = "outliers.ranking",
+    DMwR = c("outliers.ranking", "lofactor"),
+    DMwR2 = c("outliers.ranking", "lofactor"),
     cluster = c("daisy", "diana"),
     stats = c("dist", "hclust")
   )
-  VERSIONED_PACKAGES <- c("AIDA", "DMwR", "DMwR2", "cluster", "kde1d", "cellWise", "robustbase")
+  # The recording names the other functions of these packages that the script calls.
+  AUDITED_PACKAGES <- c("AIDA", "DMwR", "DMwR2")
+  VERSIONED_PACKAGES <- c(AUDITED_PACKAGES, "cluster", "kde1d", "cellWise", "robustbase")
   PURE_FUNCTIONS <- c("c", "list", "rep", "(", "+", "-", "*", "/", "^", ":")
 
   # Observing a call --------------------------------------------------------------------------
@@ -259,6 +261,15 @@
       serialize(entry, connection, xdr = FALSE)
     }
 
+    # Under options(error = ...), Rscript continues after an uncaught error, and exits with status 0.
+    if (getRversion() >= "4.0") globalCallingHandlers(error = function(error) {
+      # message(error) and warning(error) signal the condition too, but do not end the statement.
+      is_logged <- !is.null(findRestart("muffleMessage")) || !is.null(findRestart("muffleWarning"))
+      if (!is.null(getOption("error")) && !is_logged) {
+        append_entry(list(failure = paste("had the uncaught error:", conditionMessage(error))))
+      }
+    })
+
     # Write each distinct object once, to a file of its own, and return that file's path.
     paths_by_checksum <- new.env()
     store_object <- function(object) {
@@ -275,10 +286,17 @@
       path
     }
 
-    instrument_binding <- function(name, namespace) {
+    instrument_binding <- function(name, namespace, is_recorded) {
       original <- namespace[[name]]
+      force(is_recorded)
+      is_listed <- FALSE
       start <- function(frame, caller, frame_number) {
-        if (!is_script_call(name, instrumented, caller, frame_number)) return(NULL)
+        if (is_listed || !is_script_call(name, instrumented, caller, frame_number)) return(NULL)
+        if (!is_recorded) {
+          is_listed <<- TRUE
+          append_entry(list(unchecked_function = name))
+          return(NULL)
+        }
         frames <- list_script_frames(frame_number)
         stack <- vapply(frames, function(number) format_call(sys.call(number)), "")
         callers <- vapply(sys.parents()[frames], function(parent) {
@@ -301,8 +319,12 @@
     for (package in union(names(RECORDED_FUNCTIONS), VERSIONED_PACKAGES)) {
       setHook(packageEvent(package, "onLoad"), function(package, path) {
         namespace <- asNamespace(package)
-        for (name in intersect(RECORDED_FUNCTIONS[[package]], names(namespace))) {
-          instrument_binding(name, namespace)
+        recorded_names <- RECORDED_FUNCTIONS[[package]]
+        exported_names <- if (package %in% AUDITED_PACKAGES) getNamespaceExports(namespace)
+        for (name in intersect(c(recorded_names, exported_names), names(namespace))) {
+          # An S4 generic, such as an accessor, would lose its class with its body.
+          is_plain <- typeof(namespace[[name]]) == "closure" && !isS4(namespace[[name]])
+          if (is_plain) instrument_binding(name, namespace, name %in% recorded_names)
         }
         append_entry(list(versions = list_versions()))
       })
@@ -356,30 +378,36 @@
     else if (!is.na(profile)) Sys.setenv(R_PROFILE_USER = profile)
   }
 
-  # Return the entries of a spool file, without a last one that a crash has truncated.
+  # Return the entries of a spool file, with a failure in place of a truncated last one.
   read_spool <- function(path) {
     connection <- file(path, "rb")
     on.exit(close(connection))
     entries <- list()
-    tryCatch(repeat entries[[length(entries) + 1]] <- unserialize(connection), error = identity)
-    entries
+    size <- file.size(path)
+    failure <- tryCatch(
+      while (seek(connection) < size) entries[[length(entries) + 1]] <- unserialize(connection),
+      error = function(error) list(list(failure = "had a process that ended while saving a call"))
+    )
+    c(entries, failure)
   }
 
   # Return the recording's tables, which refer to `objects` by index.
   build_tables <- function(entries, find_line) {
-    select_entries <- function(member) Filter(function(entry) !is.null(entry[[member]]), entries)
+    collect_values <- function(member) unlist(lapply(entries, `[[`, member))
     get_column <- function(rows, member, default) {
       vapply(rows, function(row) c(row[[member]], default)[[1]], default)
     }
-    calls <- select_entries("fun")
+    calls <- Filter(function(entry) !is.null(entry[["fun"]]), entries)
     calls <- calls[order(get_column(calls, "time", 0))]
     arguments <- lapply(calls, `[[`, "args")
     values <- get_column(calls, "value", NA_character_)
     random_states <- get_column(calls, "random_state", NA_character_)
     paths <- setdiff(c(unlist(arguments), values, random_states), NA)
-    versions <- c(list_versions(), unlist(lapply(select_entries("versions"), `[[`, "versions")))
+    versions <- c(list_versions(), collect_values("versions"))
     list(
       versions = versions[!duplicated(names(versions))],
+      failure = collect_values("failure")[1],
+      unchecked_functions = as.character(unique(collect_values("unchecked_function"))),
       calls = list(
         fun = get_column(calls, "fun", ""),
         code = vapply(calls, function(call) substr(call$location$stack[1], 1, 200), ""),

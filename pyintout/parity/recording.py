@@ -1,15 +1,24 @@
-"""Read what record.R wrote: a recording of a script, or a single record."""
+"""Recordings: run an R script under record.R, and read what that wrote."""
 
+import contextlib
 import functools
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import Any, overload
+lazy import shutil
+lazy import subprocess
+lazy import winreg
 
 import numpy as np
+lazy import psutil
 
+from pyintout._utils.files import write_atomically
 from pyintout.exceptions import InputError
 from pyintout.io.r.objects import to_python
 from pyintout.io.r.parser import read_r_value
@@ -19,13 +28,16 @@ from pyintout.parity.calls import RCall, get_scalar, parse_versions
 from pyintout.parity.replay import replay_call
 
 FORMAT_VERSION = 1
+RECORDER_PATH = Path(__file__).with_name("record.R")
 
 
 @dataclass(frozen=True)
 class Source:
     """A file of recorded calls, and the R process that made them.
 
-    The fields after `platform` are set for the recording of a script only.
+    The fields after `platform` are set for the recording of a script only. `failure` is what went
+    wrong although `exit_status` may be 0. `unchecked_functions` are the functions of AIDA and DMwR
+    that the script called and that are not recorded; None if the recorder did not list them.
     """
 
     path: Path
@@ -37,6 +49,16 @@ class Source:
     script_arguments: tuple[str, ...] = ()
     time: str | None = None
     exit_status: int | None = None
+    failure: str | None = None
+    unchecked_functions: tuple[str, ...] | None = None
+
+    def describe_failure(self) -> str | None:
+        """Return why the recording may be missing calls, or None if its script succeeded."""
+        if self.script is None or (self.exit_status == 0 and self.failure is None):
+            return None
+        status = "an unknown status" if self.exit_status is None else f"status {self.exit_status}"
+        reason = self.failure or f"exited with {status}"
+        return f"{self.path} is incomplete: {self.script} {reason}"
 
 
 class RecordedCall:
@@ -89,7 +111,8 @@ class Recording(Sequence[RecordedCall]):
     ----------
     source : Source
         The file's ``path`` and ``sha256``, R's ``versions`` and ``platform``, and the ``script``
-        with its ``script_sha256``, ``script_arguments``, start ``time`` and ``exit_status``.
+        with its ``script_sha256``, ``script_arguments``, start ``time``, ``exit_status`` and
+        ``unchecked_functions``.
     """
 
     def __init__(self, source: Source, calls: Sequence[RCall]) -> None:
@@ -108,6 +131,109 @@ class Recording(Sequence[RecordedCall]):
 
     def __repr__(self) -> str:
         return f"<Recording of {self.source.script or self.source.path.name}: {len(self):,} calls>"
+
+
+def record_script(
+    script: str | PathLike[str], output: str | PathLike[str], arguments: Iterable[str] = ()
+) -> int:
+    """Run an unedited R script with ``Rscript``, and record its calls for `verify`.
+
+    The script has this process's standard streams and working directory. If it fails, the calls
+    up to the failure are recorded.
+
+    Parameters
+    ----------
+    script : str or path-like
+    output : str or path-like
+        The recording, whose name must end in ``.rds``. It is replaced atomically.
+    arguments : iterable of str, optional
+        The script's command-line arguments.
+
+    Returns
+    -------
+    int
+        The script's exit status.
+
+    Raises
+    ------
+    InputError
+        If `script` is not a file, `output` is not an ``.rds`` path, or ``Rscript`` is neither on
+        ``PATH`` nor, on Windows, where R's installer puts it.
+    """
+    if not Path(script).is_file():
+        raise InputError(f"cannot record {script}: it is not a file")
+    if Path(output).suffix.lower() != ".rds":
+        raise InputError(f"cannot write {output}: a recording's name must end in .rds")
+    if Path(output).exists() and Path(output).samefile(script):
+        raise InputError(f"cannot write {output}: it is the script")
+    if (rscript := _find_rscript()) is None:
+        raise InputError(
+            "Rscript is not on PATH. To record on another machine, copy there the file that "
+            "`pyintout record --print-recorder -o record.R` writes, and run "
+            "`Rscript record.R SCRIPT.R FILE.rds`"
+        )
+    arguments = [arguments] if isinstance(arguments, str) else list(map(str, arguments))
+    interruption: BaseException | None = None
+    with write_atomically(output) as temporary_path:
+        command = [rscript, str(RECORDER_PATH), str(script), str(temporary_path), *arguments]
+        with subprocess.Popen(command, env=_build_launcher_environment()) as launcher:
+            try:
+                launcher.wait()
+            except BaseException as error:
+                # Stop the script alone, so that the launcher still writes the calls so far.
+                interruption = error
+                _terminate_descendants(launcher.pid)
+        if not (temporary_path.exists() and temporary_path.stat().st_size):
+            raise interruption or InputError(
+                f"Rscript exited with status {launcher.returncode} and wrote no recording"
+            )
+    if interruption:
+        raise interruption
+    return launcher.returncode
+
+
+def write_recorder(output: Path) -> None:
+    """Copy record.R to `output`, for a machine that has only R."""
+    if output.suffix.lower() != ".r":
+        raise InputError(f"cannot write {output}: the recorder's name must end in .R")
+    with write_atomically(output) as temporary_path:
+        shutil.copyfile(RECORDER_PATH, temporary_path)
+
+
+def _find_rscript() -> str | None:
+    if (rscript := shutil.which("Rscript")) or sys.platform != "win32":
+        return rscript
+    paths = (directory / "bin" / "Rscript.exe" for directory in _iter_windows_installations())
+    return next((str(path) for path in paths if path.is_file()), None)
+
+
+def _iter_windows_installations() -> Iterator[Path]:
+    """Yield the registered R, then those in the installer's default directories, latest first."""
+    if sys.platform == "win32":
+        for root in (winreg.HKEY_CURRENT_USER, winreg.HKEY_LOCAL_MACHINE):
+            with contextlib.suppress(OSError), winreg.OpenKey(root, r"Software\R-core\R") as key:
+                yield Path(winreg.QueryValueEx(key, "InstallPath")[0])
+    directories = [
+        directory
+        for variable, pattern in (("PROGRAMFILES", "R/R-*"), ("LOCALAPPDATA", "Programs/R/R-*"))
+        if variable in os.environ
+        for directory in Path(os.environ[variable]).glob(pattern)
+    ]
+    directories.sort(key=lambda directory: list(map(int, re.findall(r"\d+", directory.name))))
+    yield from reversed(directories)
+
+
+def _build_launcher_environment() -> dict[str, str]:
+    """Disable the user's R profile in the launcher, which restores it for the script's process."""
+    profile = os.environ.get("R_PROFILE_USER", "<unset>")
+    return {**os.environ, "R_PROFILE_USER": os.devnull, "PYINTOUT_USER_PROFILE": profile}
+
+
+def _terminate_descendants(process_id: int) -> None:
+    with contextlib.suppress(psutil.NoSuchProcess):
+        for process in psutil.Process(process_id).children(recursive=True):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.terminate()
 
 
 def read_recording(path: str | PathLike[str]) -> Recording:
@@ -132,13 +258,10 @@ def read_recording(path: str | PathLike[str]) -> Recording:
 
     Examples
     --------
-    >>> import tempfile, numpy as np, pyintout as po, rdata
-    >>> record = {"fun": "int_mean_z", "args": [np.ones(2), np.array([[1.0], [2]])], "value": 1.5}
-    >>> with tempfile.TemporaryDirectory() as directory:
-    ...     rdata.write_rds(f"{directory}/run.rds", record)
-    ...     (call,) = po.read_recording(f"{directory}/run.rds")
-    >>> call.function_name, list(call.arguments), call.value
-    ('int_mean_z', ['z', 'x'], 1.5)
+    >>> import importlib.resources, pyintout as po
+    >>> call = po.read_recording(importlib.resources.files("pyintout.parity") / "example.rds")[1]
+    >>> call.function_name, call.line, list(call.arguments), type(call.value).__name__
+    ('IMCD', 8, ['data', 'seed'], 'ImcdFit')
     """
     return Recording(*read_calls(Path(path), "read"))
 
@@ -162,6 +285,7 @@ def read_calls(path: Path, action: str) -> tuple[Source, list[RCall]]:
                 f"{FORMAT_VERSION}; upgrade pyintout"
             )
         exit_status = get_scalar(root, "exit_status")
+        unchecked = root.members.get("unchecked_functions")
         source = Source(
             path,
             sha256,
@@ -172,6 +296,8 @@ def read_calls(path: Path, action: str) -> tuple[Source, list[RCall]]:
             script_arguments=tuple(root.members.get("script_arguments", NULL).items),
             time=get_scalar(root, "time"),
             exit_status=None if exit_status is None else int(exit_status),
+            failure=get_scalar(root, "failure"),
+            unchecked_functions=None if unchecked is None else tuple(unchecked.items),
         )
         if version is None or "calls" not in root.members:
             return source, [RCall.from_record(root)]

@@ -7,9 +7,16 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from pyintout._utils.messages import format_count, format_label
-from pyintout.parity.audit import Audit, format_location, list_warnings
+from pyintout.parity.audit import (
+    Audit,
+    describe_chain,
+    format_location,
+    get_chain_steps,
+    list_failures,
+)
 from pyintout.parity.known_differences import KNOWN_DIFFERENCES
 from pyintout.parity.recording import Source
+from pyintout.parity.replay import TOP_RANK_COUNT
 from pyintout.parity.verification import Verification, describe_mismatches
 from pyintout.reporting.page import Page, Section, Table
 from pyintout.reporting.provenance import list_versions
@@ -20,8 +27,8 @@ _MAX_LISTED_NUMBERS = 30
 _METHOD = (
     "Each call was replayed in Python on the arguments and the random state that R recorded. "
     "Subsets, flags, merge tables, orderings and labels must be identical. A relative difference "
-    "is the absolute difference divided by the largest magnitude in that field of R's result "
-    "(by 1 for latent moments); it must not exceed the tolerance. ∞ means that a label, a shape "
+    "is the absolute difference divided by the entry's own scale: that of its row, or of its "
+    "variables. It must not exceed the tolerance. ∞ means that a label, a shape "
     "or a missing value differs, or that only one side returned a result."
 )
 
@@ -35,6 +42,8 @@ def build_verification_page(result: Audit | Verification) -> Page:
     )
     sections = [
         _build_function_section(audit),
+        *_iter_chain_sections(audit),
+        *_iter_omission_sections(audit),
         *_iter_unexplained_sections(audit),
         *_iter_known_difference_sections(audit),
         Section("All calls", _METHOD, table=_build_call_table(audit)),
@@ -48,7 +57,8 @@ def build_verification_page(result: Audit | Verification) -> Page:
         del sections[-2]
         settings = _describe_source(audit.sources[0])
     title = f"Verification{subject} against R"
-    return Page(title, f"{audit.summary}.", list_warnings(audit), sections, settings)
+    notes = [str(failure.error) for failure in list_failures(audit)]
+    return Page(title, f"{audit.summary}.", notes, sections, settings)
 
 
 def _format_size(value: float) -> str:
@@ -67,6 +77,34 @@ def _build_function_section(audit: Audit) -> Section:
     header = ["Function", *map(str.capitalize, functions.columns[:-1]), "Worst relative difference"]
     is_numeric = [False, *[True] * functions.shape[1]]
     return Section("Functions", table=Table("Calls by verdict.", header, rows, is_numeric))
+
+
+def _iter_chain_sections(audit: Audit) -> Iterator[Section]:
+    if steps := get_chain_steps(audit).values():
+        count = sum(bool(step.causes) for step in steps)
+        method = (
+            "Where a call differs, or agrees only within the tolerance for kernel density "
+            "estimates, the later calls that took its value or a field of it were also replayed on "
+            f"Python's own result. The flagged rows and the top {TOP_RANK_COUNT} ranks were then "
+            f"compared with R's. The differences reach {format_count(count, 'call')}."
+        )
+        outcome = "" if audit.changed_conclusions else "No conclusion changes."
+        yield Section("Conclusions", [method, outcome, *describe_chain(audit)])
+
+
+def _iter_omission_sections(audit: Audit) -> Iterator[Section]:
+    fields = dict.fromkeys((x.fun, ", ".join(x.not_compared)) for x in audit if x.not_compared)
+    text = [f"Fields of {fun} that were not compared: {names}." for fun, names in fields]
+    if names := ", ".join(audit.unchecked_functions):
+        text.append(f"Other functions of AIDA and DMwR that were called: {names}.")
+    text += [
+        f"{x.path} does not list the other functions of AIDA and DMwR that {x.script} called; "
+        "record it again to see them."
+        for x in audit.sources
+        if x.script and x.unchecked_functions is None and {"AIDA", "DMwR", "DMwR2"} & {*x.versions}
+    ]
+    if text:
+        yield Section("Not checked", text)
 
 
 def _iter_unexplained_sections(audit: Audit) -> Iterator[Section]:

@@ -12,7 +12,7 @@ import pytest
 
 import pyintout as po
 from pyintout.parity.calls import FUNCTIONS
-from pyintout.parity.recorder import RECORDER_PATH
+from pyintout.parity.recording import RECORDER_PATH
 
 pytestmark = pytest.mark.live
 
@@ -42,7 +42,11 @@ def run_with_record_function(code):
     assert status == 0, stderr
 
 
-@pytest.mark.parametrize("script", sorted(RECORDINGS.glob("*.R")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "script",
+    [*sorted(RECORDINGS.glob("*.R")), RECORDER_PATH.with_name("example.R")],
+    ids=lambda path: path.stem,
+)
 def test_output_and_exit_status_equal_those_of_a_plain_run(script):
     arguments = ("two words", "--flag", "$HOME")
     actual = run_process(*RECORD_COMMAND, script, "-o", "run.rds", "--", *arguments)
@@ -59,7 +63,7 @@ def test_the_recorder_runs_alone_and_passes_on_the_streams_and_the_status(tmp_pa
         "cat(sum(dist(scan(file('stdin'), quiet = TRUE)))); q(status = 7)"
     )
     assert run_process("Rscript", recorder, "my script.R", "run.rds", stdin="1 4") == (7, "3", "")
-    assert po.verify("run.rds").summary == "1 of 1 call reproduced"
+    assert po.verify("run.rds").summary == "1 of 1 call reproduced; 1 incomplete recording"
 
 
 def test_the_recorder_covers_every_ported_function_but_the_generics():
@@ -75,10 +79,66 @@ def test_the_script_hash_is_sha256(size):
     assert record_code("#" * size).source.script_sha256 == digest
 
 
-def test_a_killed_script_keeps_its_calls():
-    recording = record_code("d <- dist(1:3)\ntools::pskill(Sys.getpid(), 9)\ndist(1:4)")
-    assert [call.line for call in recording] == [1]
-    assert recording.source.exit_status != 0
+@pytest.mark.parametrize(
+    "code",
+    [
+        "stop('failed')",
+        "quit(status = 3)",
+        "tools::pskill(Sys.getpid(), 9)",
+        "tools::pskill(Sys.getpid(), 15)",
+        "tree <- hclust(",
+        "options(error = traceback)\nstop('failed')",
+        "options(error = function() quit(status = 0))\nstop('failed')",
+    ],
+)
+def test_a_script_that_fails_keeps_its_calls_but_does_not_reproduce(code):
+    assert [call.line for call in record_code(f"d <- dist(1:3)\n{code}")] in ([1], [None])
+    audit = po.verify("run.rds")
+    assert (audit.reproduced, audit.accepted) == (False, False)
+    assert audit.summary == "1 of 1 call reproduced; 1 incomplete recording"
+
+
+def test_an_error_that_the_script_handles_is_no_failure():
+    record_code(
+        """options(error = traceback); d <- dist(1:3); try(stop("a"))
+        tryCatch(stop("b"), error = message); tryCatch(stop("c"), error = warning); quit()"""
+    )
+    assert po.verify("run.rds").reproduced
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs TMPDIR")
+def test_a_call_that_was_saved_in_part_makes_the_recording_incomplete(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    recording = record_code(
+        """d <- dist(1:3); d <- dist(1:4); path <- Sys.glob("Rtmp*/spool*/calls-*")
+        writeBin(readBin(path, "raw", file.size(path) - 10), path)"""
+    )
+    assert (len(recording), recording.source.exit_status) == (1, 0)
+    assert not po.verify("run.rds").reproduced
+
+
+def test_only_functions_that_the_script_calls_are_named_as_unchecked():
+    recording = record_code(
+        """suppressMessages(library(AIDA)); data(intCars); x <- intCars$intData[, 1:2]
+        fit <- IMCD(x); centers <- Centers(x)
+        if (FALSE) plot_pairs_int(x)
+        pdf(NULL); plot_scatter_int(x)
+        table <- DMwR2::centralImputation(data.frame(a = c(1, NA, 3)))"""
+    )
+    assert recording.source.unchecked_functions == ("plot_scatter_int", "centralImputation")
+
+
+def test_every_function_of_the_installed_aida_that_is_ported_is_recorded():
+    recording = record_code(
+        """suppressMessages(library(AIDA)); x <- intData(data.frame(1:4, c(2, 1, 5, 3), 6:9, 9:6))
+        for (name in intersect(c("int_cov", "int_mean", "int_cor"), ls("package:AIDA"))) {
+          value <- get(name)(x)
+        }"""
+    )
+    names = ["intData", "int_cov", "int_mean", "int_cor"]
+    is_latest = recording.source.versions["AIDA"] not in ("0.2.0", "0.2.1")
+    assert [call.function_name for call in recording] == names[: 4 if is_latest else 2]
+    assert po.verify("run.rds").reproduced
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")

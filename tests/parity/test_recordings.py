@@ -2,8 +2,12 @@
 
 import hashlib
 import json
+import pickle
 import shutil
+from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,6 +15,7 @@ import rdata
 
 import pyintout as po
 from pyintout.parity import audit as audit_module
+from pyintout.parity import recording as recording_module
 
 RECORDINGS = Path(__file__).parents[1] / "data" / "recordings"
 R_DIRECTORY = RECORDINGS.parent / "r"
@@ -114,12 +119,88 @@ def test_a_later_format_version_is_rejected(tmp_path):
 
 
 def test_an_internal_error_in_one_call_does_not_stop_the_others(monkeypatch):
-    verify_call = audit_module.verify_call
+    replay_and_verify = audit_module.replay_and_verify
 
     def fail_on_second_call(call, source, number):
-        return 1 / 0 if number == 2 else verify_call(call, source, number)
+        return 1 / 0 if number == 2 else replay_and_verify(call, source, number)
 
-    monkeypatch.setattr(audit_module, "verify_call", fail_on_second_call)
+    monkeypatch.setattr(audit_module, "replay_and_verify", fail_on_second_call)
     audit = po.verify(RECORDINGS / "holdouts.rds")
     assert audit.summary == "17 of 18 calls reproduced; 1 unusable"
     assert audit[1].error.startswith("internal error in pyintout: ZeroDivisionError")
+
+
+def test_other_functions_of_the_packages_are_named():
+    audit = po.verify(RECORDINGS / "unchecked.rds")
+    assert [x.fun for x in audit] == ["lofactor", "outliers.ranking"]
+    assert audit.summary == "2 of 2 calls reproduced; functions not checked: SoftMax, knnImputation"
+    assert audit.to_dicts()[0]["unchecked_functions"] == ["knnImputation", "SoftMax"]
+    assert po.verify(RECORDINGS / "holdouts.rds").to_dicts()[0]["unchecked_functions"] is None
+
+
+@pytest.mark.parametrize(
+    ("outcome", "reason"),
+    [
+        ({"exit_status": 1}, "exited with status 1"),
+        ({"exit_status": 137}, "exited with status 137"),
+        ({"exit_status": None}, "exited with an unknown status"),
+        ({"failure": "had the uncaught error: x"}, "had the uncaught error: x"),
+    ],
+)
+def test_a_failed_script_does_not_reproduce_although_its_calls_do(monkeypatch, outcome, reason):
+    source, calls = recording_module.read_calls(RECORDINGS / "holdouts.rds", "read")
+    monkeypatch.setattr(audit_module, "read_calls", lambda *_: (replace(source, **outcome), calls))
+    audit = po.verify(source.path)
+    assert all(audit)
+    assert (bool(audit), audit.reproduced, audit.accepted) == (False, False, False)
+    assert audit.summary == "18 of 18 calls reproduced; 1 incomplete recording"
+    entry = audit.to_dicts()[-1]
+    assert entry["reproduced"] is None
+    assert entry["error"].endswith(f"holdouts.rds is incomplete: holdouts.R {reason}")
+
+
+def test_audits_and_recordings_that_the_last_release_pickled_open():
+    stored = pickle.loads((RECORDINGS.parent / "stored" / "recordings_5a15ff0.pickle").read_bytes())
+    audit, recording = stored["audit"], stored["recording"]
+    assert repr(audit).endswith("\n7 of 8 calls reproduced; 1 with a known difference")
+    current = po.verify(RECORDINGS / "intervals.rds")
+    assert audit.to_frame()["verdict"].equals(current.to_frame()["verdict"])
+    assert audit.to_dicts()[0].keys() == current.to_dicts()[0].keys()
+    # That release did not follow a difference, so its audit cannot show that no conclusion changes.
+    assert (audit.changed_conclusions, audit.accepted, current.accepted) == ([], False, True)
+    assert stored["failed_audit"].summary.endswith("1 incomplete recording")
+    assert recording.source.describe_failure() is None
+    assert all(po.compare_results(call.replay(), call) for call in recording[:7])
+    assert recording[4].value.is_outlier.equals(recording[4].replay().is_outlier)
+
+
+def test_rscript_is_found_where_the_windows_installer_puts_it(tmp_path, monkeypatch):
+    def install(directory):
+        path = tmp_path / directory / "bin" / "Rscript.exe"
+        path.parent.mkdir(parents=True)
+        path.touch()
+        return str(path)
+
+    def open_key(root, name):
+        if (root, name) not in registry:
+            raise FileNotFoundError
+        return nullcontext(registry[root, name])
+
+    registry = {}
+    winreg = SimpleNamespace(
+        HKEY_CURRENT_USER="user",
+        HKEY_LOCAL_MACHINE="machine",
+        OpenKey=open_key,
+        QueryValueEx=lambda key, name: (key[name], 1),
+    )
+    monkeypatch.setitem(vars(recording_module), "winreg", winreg)
+    monkeypatch.setattr(recording_module, "sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.setenv("PROGRAMFILES", str(tmp_path / "system"))
+    monkeypatch.setenv("LOCALAPPDATA", str(tmp_path / "user"))
+    assert recording_module._find_rscript() is None
+    install("system/R/R-4.9.1")
+    assert install("user/Programs/R/R-4.10.0") == recording_module._find_rscript()
+    registry["machine", r"Software\R-core\R"] = {"InstallPath": str(tmp_path / "custom")}
+    assert "R-4.10.0" in recording_module._find_rscript()
+    assert install("custom") == recording_module._find_rscript()

@@ -4,9 +4,12 @@ import platform
 from dataclasses import replace
 from pathlib import Path
 
+import pytest
+
 import pyintout as po
 from pyintout.parity.audit import Audit
 from pyintout.parity.known_differences import KNOWN_DIFFERENCES
+from pyintout.parity.recording import RECORDER_PATH
 from pyintout.parity.results import compare_results
 
 RECORDINGS = Path(__file__).parents[1] / "data" / "recordings"
@@ -45,3 +48,21 @@ def test_one_comparison_is_reported_with_its_text_escaped(tmp_path):
     assert "Unexplained differences" in page
     assert "&lt;b&gt;" in page
     assert "<b>" not in page
+
+
+@pytest.mark.parametrize(
+    ("path", "texts"),
+    [
+        (RECORDER_PATH.with_name("example.rds"), ["only Python flags 'shop20'"]),
+        (
+            RECORDINGS / "chain.rds",
+            ["No conclusion changes.", "line 17: IMah_dist: the chain stops"],
+        ),
+        (RECORDINGS / "unchecked.rds", ["that were called: SoftMax, knnImputation."]),
+        (RECORDINGS / "holdouts.rds", ["does not list the other functions"]),
+    ],
+    ids=["changed", "unchanged", "unchecked", "unlisted"],
+)
+def test_the_report_states_the_conclusions_and_what_was_not_checked(tmp_path, path, texts):
+    page = html.unescape(render_report(po.verify(path), tmp_path))
+    assert [text for text in texts if text not in page] == []
