@@ -7,7 +7,7 @@ import pytest
 INPUTS = Path(__file__).parents[1] / "data" / "inputs"
 ROWS = "a,1.5,10\nb,2.5,12\nc,2,11\nd,9,14\ne,1,13.5\n"
 TABLE = "name,x,y\n" + ROWS
-SUGGESTION = re.compile(r"--(?:[\w-]+) (?:'[^']*'|[^\s;]*[^\s;,.]|[.,](?= or|$))")
+SUGGESTION = re.compile(r"--no-header|--[\w-]+ (?:'[^']*'|[^\s;]*[^\s;,.]|[.,](?= or|$))")
 
 # Each file raises an error; the list has the row count that each suggested option gives.
 AMBIGUOUS_FILES = {
@@ -24,7 +24,11 @@ AMBIGUOUS_FILES = {
     "two possible headers": ("site,lat,lon\n\n" + TABLE, [5, None]),
     "interval and its mean": ("x_min,x_max,x\n1,2,1.5\n2,4,3\n1,9,4\n", [3, 3]),
     "table above": ("lat,lon\n1,2\n3,4\n\n" + TABLE, [5]),
-    "numeric names": ("name,10,20\n" + ROWS, [5]),
+    "numeric names": ("name,10,20\n" + ROWS, [6, 5]),
+    "isolated value": (
+        "x,y\n" + "".join(f"{x * x % 23}.5,1.5\n" for x in range(12)) + "-200,2\n" * 3,
+        [15, 15],
+    ),
     "row counter": ("n,x\n1,1.5\n2,2\n3,9\n4,1\n5,3\n", [5, 5]),
     "intervals and numbers": ("low,high,n\n1,2,7\n2,4,3\n1,9,4\n", [3, 3]),
     "text": ("kind,x\nu,1\nu,2.5\nv,9\n", [3, 3]),
@@ -55,6 +59,17 @@ def test_test_file_is_read_with_first_schema(run):
     result = run("explain", misread / "history.tsv", "--test", misread / "today.tsv")
     assert result.table()["is_outlier"].tolist() == [False]
     assert result.err.count("decimal separator ','") == 2
+
+
+def test_derived_columns_apply_to_test_file(run):
+    Path("old.csv").write_text(ROWS)
+    Path("new.csv").write_text("f,3,12\n")
+    arguments = ["--derive", "ratio=V2/V3", "--derive", "twice=2*ratio", "--columns", "ratio"]
+    arguments += ["--no-header", "--keep-columns", "twice", "--test", "new.csv"]
+    assert run("rank", "old.csv", *arguments).table()["twice"].to_dict() == {"f": 0.5}
+    assert "--derive y=x^2 is not" in run("rank", "old.csv", "--derive", "y=x^2").error().replace(
+        "'", ""
+    )
 
 
 def test_id_takes_several_columns(run):

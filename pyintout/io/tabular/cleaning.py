@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -120,6 +121,7 @@ def _match_rows(cells: pd.DataFrame, texts: Sequence[str]) -> BoolArray:
 
 def _count_note_rows(cells: pd.DataFrame, table: RawTable) -> int:
     """Count the last rows that have no value, and are notes or a legend after a blank line."""
+    is_numeric = cache(lambda index: is_mostly_numeric(cells.iloc[:, index]))
     note_count, has_prose = 0, False
     for count in range(1, min(len(cells), _MAX_NOTE_COUNT) if cells.shape[1] > 1 else 0):
         texts = to_text(cells.iloc[-count]).tolist()
@@ -132,7 +134,7 @@ def _count_note_rows(cells: pd.DataFrame, table: RawTable) -> int:
         # A row of data has neither a sentence on its own, nor words in a column of numbers.
         word_indices = [j for j, text in enumerate(texts) if len(text) > 4]
         has_prose = has_prose or (is_text_line and is_sentence)
-        has_prose = has_prose or any(is_value_text(str(cells.iat[0, j])) for j in word_indices)
+        has_prose = has_prose or any(map(is_numeric, word_indices))
         is_legend = has_prose and cells.index[-count] - cells.index[-count - 1] > 1
         note_count = count if is_legend or (is_note and note_count == count - 1) else note_count
     return note_count
