@@ -199,14 +199,30 @@ def _validate_weights(weights: Any, names: pd.Index) -> FloatArray:
 
 
 def _standardize_columns(columns: FloatArray) -> FloatArray:
-    centered = columns - _compute_column_means(columns)
-    deviation = _compute_column_means(np.abs(centered))
-    return centered / np.where(deviation > 0, deviation, 1)
+    centered = columns - [[compute_extended_mean(column)] for column in columns]
+    deviation = np.array([[compute_extended_mean(column)] for column in np.abs(centered)])
+    return np.asarray(centered / np.where(deviation > 0, deviation, 1))
 
 
-def _compute_column_means(columns: FloatArray) -> FloatArray:
-    """Average each column as R does: in row order, and in extended precision."""
-    totals = np.nancumsum(columns, axis=1, dtype=np.longdouble)[:, -1:]
-    counts = (~np.isnan(columns)).sum(axis=1, keepdims=True)
-    means: FloatArray = (totals / np.maximum(counts, 1)).astype(np.float64)
-    return means
+def compute_extended_mean(values: FloatArray) -> float:
+    """Average the finite `values` as R's ``colMeans`` does on x86-64, on every platform.
+
+    R sums in order, and then divides, in the x87 format, which Windows compilers and ARM do not
+    have. Here each operation is exact, on integers, and is then rounded to that format.
+    """
+    fractions, exponents = np.frexp(values[np.isfinite(values)])
+    significands = np.ldexp(fractions, 53).astype(np.int64).tolist()
+    min_exponent, total = int(exponents.min(initial=0)), 0
+    for significand, shift in zip(significands, (exponents - min_exponent).tolist(), strict=True):
+        total = _round_to_extended(total + (significand << shift))
+    # With 192 more bits, a truncated quotient cannot look like a tie.
+    mean = _round_to_extended((total << 192) // max(len(significands), 1))
+    return mean / (1 << (192 + 53 - min_exponent))
+
+
+def _round_to_extended(value: int) -> int:
+    """Round to 64 significant bits, with ties to even."""
+    shift = value.bit_length() - 64
+    if shift <= 0:
+        return value
+    return (value + (1 << (shift - 1)) - 1 + (value >> shift & 1)) >> shift << shift

@@ -9,6 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import pyintout as po
 from pyintout.exceptions import InputTypeError
+from pyintout.ranking.gower import compute_extended_mean
+from r_reference.bridge import get_session
 
 NUMERIC_COLUMN = [0, 1, 2, 4]
 
@@ -103,3 +105,37 @@ def test_weights_are_matched_by_name():
 def test_invalid_arguments_raise(column, options, error, message):
     with pytest.raises(error, match=message):
         compute_distances(column, **options)
+
+
+@pytest.mark.parametrize(
+    ("values", "r_mean"),
+    [
+        ([1, 2**-64, 2**-64, -1], 0),
+        ([1, 2**-63, 2**-64, -1], 5.4210108624275222e-20),
+        ([1, 2**-60, -1], 2.8912057932946783e-19),
+        ([1e308, 1e308, 1e308], 1e308),
+    ],
+)
+def test_mean_rounds_as_r_does_on_x86_64(values, r_mean):
+    assert compute_extended_mean(np.array(values, float)) == r_mean
+
+
+def test_standardized_distances_do_not_depend_on_platform_long_double(monkeypatch):
+    monkeypatch.setattr(np, "longdouble", np.float64)  # As on Windows and Apple silicon.
+    x = [[0.1, 0.7, 0.2, 0.3, np.nan, 0.9, 0.4], [1.1, 2.3, 0.6, 0.7, 1.9, 0.2, 0.3]]
+    r_distances = [4.3153049482163404, 1.1844073647871118, 1.4384349827387806]
+    assert po.daisy(np.transpose(x), "manhattan", True).to_numpy()[:3].tolist() == r_distances
+
+
+@pytest.mark.live
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+@pytest.mark.parametrize("seed", range(20))
+def test_standardized_distances_are_identical_to_r(metric, seed):
+    r = get_session()
+    if r(".Machine$longdouble.digits")[0] != 64:
+        pytest.skip("this R does not sum in the x87 format")
+    r(f"set.seed({seed}); x <- matrix(round(rnorm(240, {seed}), 1) * 10^({seed} - 5), 60)")
+    r("x[sample(120, 9)] <- NA")
+    x = np.array(r("as.numeric(x)")).reshape(4, 60).T
+    expected = r(f"as.numeric(cluster::daisy(x, '{metric}', TRUE))")
+    assert_array_equal(po.daisy(x, metric, True).to_numpy(), expected)
