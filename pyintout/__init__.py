@@ -53,10 +53,10 @@ lazy from pyintout.plots import (
 lazy from pyintout.ranking.clustering import diana, hclust
 lazy from pyintout.ranking.config import ClusterOptions
 lazy from pyintout.ranking.distances import Dist
-lazy from pyintout.ranking.gower import daisy
-lazy from pyintout.ranking.metrics import dist
+lazy from pyintout.ranking.metrics import daisy, dist
 lazy from pyintout.ranking.neighbor_distance import rank_by_neighbors
 lazy from pyintout.ranking.neighbors import lofactor
+lazy from pyintout.ranking.precompile import compile_kernels
 lazy from pyintout.ranking.rank import outliers_ranking, outliers_ranking_by
 lazy from pyintout.ranking.result import Ranking
 lazy from pyintout.ranking.tree import Tree
@@ -119,6 +119,7 @@ __all__ = [
     "Verification",
     "__version__",
     "compare_results",
+    "compile_kernels",
     "daisy",
     "datasets",
     "diana",

@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from llvmlite import ir
-from numba.core import caching, codegen, compiler, registry, serialize, targetconfig
+from llvmlite import binding, ir
+from numba.core import caching, cgutils, codegen, compiler, registry, serialize, targetconfig
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
 from numba.misc.appdirs import user_cache_dir
@@ -33,20 +33,42 @@ _registered_functions: set[Callable[..., Any]] = set()
 _lock = threading.Lock()
 
 
-def compile_kernel(function: Callable[..., Any], allocates: bool) -> Any:
-    """Return a dispatcher that compiles `function`, or loads it from the cache, when called."""
+def compile_kernel(kernel: Callable[..., Any]) -> Any:
+    """Return a dispatcher that compiles `kernel`, or loads it from the cache, when called."""
     with _lock:
-        if function not in _dispatchers:
-            for callee in jit.SOURCE_FUNCTIONS.keys() - _registered_functions:
-                _register_helper(callee, jit.SOURCE_FUNCTIONS[callee])
-            # NumPy's error model divides without testing for zero, which lets loops vectorize.
-            options: Any = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": allocates}
-            _dispatchers[function] = numba.njit(nogil=True, **options)(function)
-            _dispatchers[function]._cache = _KernelCache(function)
-        return _dispatchers[function]
+        for callee in {*jit.HELPERS, *jit.KERNELS} - _registered_functions:
+            if callee in jit.HELPERS:
+                _register_helper(callee, callee)
+            else:
+                _register_kernel(callee)
+        if kernel not in _dispatchers:
+            source, allocates = jit.KERNELS[kernel]
+            options: Any = {
+                "error_model": "numpy",  # No test for division by zero, so that loops vectorize.
+                "no_cfunc_wrapper": True,
+                "no_cpython_wrapper": source is kernel,  # Python never calls a shared helper.
+                "pipeline_class": compiler.Compiler if allocates else _InPlaceCompiler,
+            }
+            _dispatchers[kernel] = numba.njit(nogil=True, _nrt=allocates, **options)(source)
+            _dispatchers[kernel]._cache = _KernelCache(source)
+        return _dispatchers[kernel]
 
 
-def get_cache_directories() -> list[Path]:
+def find_cache_directory() -> Path:
+    """Return the directory of the kernels in use, or raise OSError if one of them is not cached."""
+    directories, path = _get_cache_directories(), None
+    for dispatcher in _dispatchers.values():
+        for signature in dispatcher.signatures:
+            paths = dispatcher._cache.get_paths(signature, dispatcher.targetctx)
+            if not (path := next(filter(Path.is_file, paths), None)):
+                raise OSError(
+                    f"cannot write to {' or '.join(map(str, directories))}; set NUMBA_CACHE_DIR "
+                    "to a writable directory on a disk with free space"
+                )
+    return path.parent if path else directories[0]
+
+
+def _get_cache_directories() -> list[Path]:
     """Return the directories that are searched for machine code; the first writable one gets it."""
     if directory := numba.config.CACHE_DIR:
         return [Path(directory, "pyintout")]
@@ -66,7 +88,7 @@ class _KernelCache(caching.NullCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         target_context.refresh()
-        for path in self._get_paths(sig, target_context):
+        for path in self.get_paths(sig, target_context):
             # zlib verifies a checksum, so corrupt machine code is never loaded.
             with suppress(OSError, zlib.error):
                 fields = pickle.loads(zlib.decompress(path.read_bytes()))
@@ -76,19 +98,23 @@ class _KernelCache(caching.NullCache):
 
     def save_overload(self, sig: Any, cres: Any) -> None:
         content = zlib.compress(serialize.dumps(cres._reduce()), 1)
-        for path in self._get_paths(sig, cres.target_context):
+        for path in self.get_paths(sig, cres.target_context):
             with suppress(OSError):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 with write_atomically(path) as temporary_path:
                     temporary_path.write_bytes(content)
                 return
 
-    def _get_paths(self, signature: Any, context: Any) -> list[Path]:
+    def get_paths(self, signature: Any, context: Any) -> list[Path]:
         versions = sys.implementation.cache_tag, numba.__version__
         options = numba.config.OPT, numba.config.BOUNDSCHECK
         key = (self._checksum, signature, versions, options, context.codegen().magic_tuple())
-        name = f"{self._name}-{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}.kernel"
-        return [directory / name for directory in get_cache_directories()]
+        name = f"{self._name}-{_hash_value(key)}.kernel"
+        return [directory / name for directory in _get_cache_directories()]
+
+
+def _hash_value(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
 
 
 def _compute_source_checksum(path: Path) -> str:
@@ -118,14 +144,29 @@ def _print_compile_notice() -> None:
         print("pyintout: compiling for first use, which takes a few seconds", file=sys.stderr)
 
 
-class _HelperLibrary(codegen.JITCodeLibrary):
+class _InPlaceLibrary(codegen.JITCodeLibrary):
+    """LLVM code that is optimized once; Numba's two earlier rounds prune reference counting."""
+
+    def _optimize_functions(self, ll_module: Any) -> None:
+        ll_module.data_layout = self.codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass_manager, pass_builder = self.codegen._module_pass_manager()
+        pass_manager.run(self._final_module, pass_builder)
+
+
+class _InPlaceCompiler(compiler.Compiler):
+    def define_pipelines(self) -> Any:
+        self.state.library = _InPlaceLibrary(self.state.targetctx.codegen(), "kernel")
+        self.state.library.enable_object_caching()
+        return super().define_pipelines()
+
+
+class _HelperLibrary(_InPlaceLibrary):
     """LLVM code that is optimized and assembled only as part of the kernels that call it.
 
     Numba would do both for each function together with all its callees, so once per call level.
     """
-
-    def _optimize_functions(self, ll_module: Any) -> None:
-        pass
 
     def _optimize_final_module(self) -> None:
         pass
@@ -157,6 +198,33 @@ def _register_helper(callee: Callable[..., Any], source: Callable[..., Any]) -> 
         return context.call_internal(builder, helper.fndesc, signature, arguments)
 
     _register_builtin(callee, infer_signature, emit_call)
+
+
+def _load_kernel(kernel: Callable[..., Any], argument_types: Any) -> tuple[str, Any]:
+    """Compile or load `kernel`; return a symbol for it that any process shares, and its types."""
+    dispatcher = compile_kernel(kernel)
+    dispatcher.compile(argument_types)
+    result = dispatcher.overloads[argument_types]
+    symbol = f"{kernel.__module__}.{kernel.__name__}.{_hash_value(argument_types)}"
+    binding.add_symbol(symbol, result.library.get_pointer_to_function(result.fndesc.mangled_name))
+    return symbol, result.signature
+
+
+def _register_kernel(kernel: Callable[..., Any]) -> None:
+    """Make compiled code call the machine code of `kernel`, of which Numba would compile a copy."""
+
+    def emit_call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        load = functools.partial(_load_kernel, kernel, signature.args)
+        context.active_code_library._reload_init.add(load)  # Runs before the caller is loaded.
+        types, convention = (signature.return_type, signature.args), context.call_conv
+        function_type = convention.get_function_type(*types)
+        function = cgutils.get_or_insert_function(builder.module, function_type, load()[0])
+        status, result = convention.call_function(builder, function, *types, arguments)
+        with cgutils.if_unlikely(builder, status.is_error):
+            convention.return_status_propagate(builder, status)
+        return result
+
+    _register_builtin(kernel, lambda types: _load_kernel(kernel, types)[1], emit_call)
 
 
 def _register_builtin(

@@ -1,8 +1,8 @@
 """Decorators that run one source either in the interpreter or compiled by Numba.
 
 Importing Numba and loading its cache takes longer than interpreting a small ranking, and compiling
-takes seconds. So a process interprets its kernels until their total work exceeds
-`MAX_INTERPRETED_WORK`, and compiles them from then on. Both modes give identical results.
+takes seconds. So a process interprets each kernel until its work exceeds `MAX_INTERPRETED_WORK`,
+and compiles it from then on. Both modes give identical results.
 """
 
 import functools
@@ -17,23 +17,26 @@ lazy from pyintout._utils import compilation
 
 # The number of distances that a long kernel visits per call: a few hundredths of a second.
 WORK_PER_CALL = 1 << 22
-# In array elements passed to kernels. Interpreting this many takes about as long as loading Numba.
-MAX_INTERPRETED_WORK = 1 << 16
+# In array elements passed to one kernel. Interpreting this many in each kernel of a ranking takes
+# about as long as loading Numba.
+MAX_INTERPRETED_WORK = 20_000
 
-# Each function that compiled code may call, and the source that it runs.
-SOURCE_FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {}
+# The functions that compiled code may call. A helper is compiled into each kernel that calls it.
+# The others are compiled on their own; each maps to its source, and whether that allocates.
+HELPERS: set[Callable[..., Any]] = set()
+KERNELS: dict[Callable[..., Any], tuple[Callable[..., Any], bool]] = {}
 
 # Converts to one integer type, because Numba compiles a helper again for each type it receives.
 to_index = cast(Callable[[Any], int], np.intp)
 
-_IS_JIT_DISABLED = os.environ.get("NUMBA_DISABLE_JIT", "0") not in ("", "0")
-_total_work = 0
+IS_JIT_DISABLED = os.environ.get("NUMBA_DISABLE_JIT", "0") not in ("", "0")
+_declared_work = 0
 
 
 def declare_work(work: int) -> None:
-    """Add to the total work. Call it before a kernel whose work exceeds its arguments' size."""
-    global _total_work
-    _total_work += work
+    """Add to the work of every kernel. Call it where the work exceeds the arguments' size."""
+    global _declared_work
+    _declared_work += work
 
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:
@@ -48,7 +51,13 @@ def in_place_kernel[Function: Callable[..., Any]](function: Function) -> Functio
 
 def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Mark a function that kernels call. A call from Python is always interpreted."""
-    SOURCE_FUNCTIONS[function] = function
+    HELPERS.add(function)
+    return function
+
+
+def shared_helper[Function: Callable[..., Any]](function: Function) -> Function:
+    """Mark a large `helper` that allocates no array. It is compiled once, and never inlined."""
+    KERNELS[function] = function, False
     return function
 
 
@@ -68,19 +77,20 @@ def _create_dispatcher[Function: Callable[..., Any]](
     function: Function, *, allocates: bool
 ) -> Function:
     compiled: Callable[..., Any] | None = None
+    work = 0
 
     @functools.wraps(function)
     def dispatch(*arguments: Any) -> Any:
-        nonlocal compiled
+        nonlocal compiled, work
         if compiled is None:
-            declare_work(_count_elements(arguments))
-            if _IS_JIT_DISABLED or _total_work <= MAX_INTERPRETED_WORK:
+            work += _count_elements(arguments)
+            if IS_JIT_DISABLED or _declared_work + work <= MAX_INTERPRETED_WORK:
                 with np.errstate(all="ignore"):
                     return function(*arguments)
-            compiled = compilation.compile_kernel(function, allocates)
+            compiled = compilation.compile_kernel(dispatch)
         return compiled(*arguments)
 
-    SOURCE_FUNCTIONS[dispatch] = function
+    KERNELS[dispatch] = function, allocates
     return cast(Function, dispatch)
 
 

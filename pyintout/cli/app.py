@@ -11,7 +11,7 @@ from pyintout._version import __version__
 from pyintout.cli.messages import use_command_messages
 
 # Each is a function in a module of this package, which also has a constant EXAMPLES.
-COMMAND_NAMES = ("explain", "rank", "record", "verify")
+COMMAND_NAMES = ("explain", "rank", "record", "verify", "compile")
 _MODULE_NAMES = {"record": "verify"}
 
 _EXAMPLES = """Examples:

@@ -20,7 +20,7 @@ from pyintout.parity.calls import FUNCTIONS, RCall, complete_name
 from pyintout.parity.comparison import strip_column_suffix
 from pyintout.ranking.codes import Linkage, Metric
 from pyintout.ranking.distances import Dist
-from pyintout.ranking.gower import daisy
+from pyintout.ranking.metrics import daisy
 from pyintout.robust.fit import ImcdCutoff
 from pyintout.robust.random import RRandom, describe_unsupported_generator
 from pyintout.robust.thresholds import Cutoff

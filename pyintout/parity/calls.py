@@ -22,8 +22,7 @@ from pyintout.intervals.latent_param import get_latent_param
 from pyintout.intervals.microdata.aggregation import get_latent_var, micro2int_data
 from pyintout.io.r.values import NULL, RValue
 from pyintout.ranking.clustering import diana, hclust
-from pyintout.ranking.gower import daisy
-from pyintout.ranking.metrics import dist
+from pyintout.ranking.metrics import daisy, dist
 from pyintout.ranking.neighbors import lofactor
 from pyintout.ranking.rank import outliers_ranking
 from pyintout.robust.cutoffs import int_outliers

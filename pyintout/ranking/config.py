@@ -12,10 +12,11 @@ from pyintout.exceptions import InputError, InputTypeError, InterfaceText, Param
 from pyintout.ranking.clustering import validate_linkage
 from pyintout.ranking.codes import METHODS, Linkage, Method, Metric
 from pyintout.ranking.coordinates import Coordinates
-from pyintout.ranking.gower import encode_typed_columns, scale_to_unit_range
 from pyintout.ranking.metrics import (
     build_metric_coordinates,
     check_underflow,
+    encode_typed_columns,
+    scale_to_unit_range,
     validate_minkowski_degree,
 )
 from pyintout.ranking.tables import to_numeric_columns

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 from pyintout._utils.arrays import FloatArray, IndexArray
 from pyintout._utils.threads import map_in_threads
-from pyintout.ranking.distances import allocate_condensed, get_row_offset
+lazy from pyintout.ranking.distances import allocate_condensed, get_row_offset
 lazy from pyintout.ranking.kernels import pairwise
 
 # Terms per task: few enough that its distances are still in cache when they are read next.
@@ -37,7 +37,7 @@ class Coordinates(NamedTuple):
         out = allocate_condensed(self.n_rows)
 
         def fill_block(start: int, stop: int) -> None:
-            pairwise.fill_distances(out, self, start, stop)
+            pairwise.fill_distances(out, self, start, stop, pairwise.create_buffer(self))
 
         run_on_row_blocks(fill_block, self.n_rows, len(self.terms), None)
         out.setflags(write=False)

@@ -12,6 +12,7 @@ from pyintout._utils.memory import get_max_allocation_size
 from pyintout._utils.progress import ProgressCallback, track_progress
 from pyintout._utils.threads import WorkerPool
 from pyintout.ranking.clustering import (
+    NoDistanceError,
     check_clustering_memory,
     cluster_rows,
     estimate_clustering_bytes,
@@ -19,9 +20,7 @@ from pyintout.ranking.clustering import (
 from pyintout.ranking.codes import LINKAGES, NONE_MISSING, RELATIVE
 from pyintout.ranking.config import MIN_ROWS, RankingConfig
 from pyintout.ranking.coordinates import Coordinates
-from pyintout.ranking.kernels import batch as batch_kernels
-from pyintout.ranking.kernels import tree_traversal
-from pyintout.ranking.matrix import NoDistanceError
+from pyintout.ranking.kernels import agglomerate, pairwise, tree_traversal
 from pyintout.ranking.result import compute_ranks
 
 # Distance terms per batch. A batch is one kernel call, which Ctrl-C cannot interrupt.
@@ -115,8 +114,8 @@ def _score_batch(
     if len(group_sizes) > 1 and config.tree_method != "diana" and config.dist != "gower":
         linkage = LINKAGES.index(config.tree_method)
         declare_work(int(group_sizes @ group_sizes))
-        results = batch_kernels.score_small_groups(
-            coordinates, group_sizes, linkage, *config.scoring
+        results = agglomerate.score_small_groups(
+            coordinates, pairwise.create_buffer(coordinates), group_sizes, linkage, *config.scoring
         )
         advance(int(np.isfinite(results[:, 0]).sum()))
     else:

@@ -17,7 +17,6 @@ from pyintout.ranking.config import MIN_ROWS, ClusterOptions, InputKind, Ranking
 from pyintout.ranking.coordinates import Coordinates
 from pyintout.ranking.details import compute_details, stack_variables
 from pyintout.ranking.distances import Dist
-from pyintout.ranking.gower import check_finite_columns
 from pyintout.ranking.group_scores import find_complete_rows, score_groups
 from pyintout.ranking.groups import (
     MISSING_KEY_REASON,
@@ -37,6 +36,7 @@ from pyintout.ranking.inputs import (
     select_columns,
 )
 from pyintout.ranking.kernels import tree_traversal
+from pyintout.ranking.metrics import check_finite_columns
 from pyintout.ranking.result import Ranking
 from pyintout.ranking.tables import TableLike, stack_labels, stack_tables, to_table
 from pyintout.robust.imcd import ImcdFit

@@ -1,5 +1,6 @@
 """Ranking in one tree, beside fastcluster. It builds the tree only, and its ward is ``ward.D2``."""
 
+import operator
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -72,21 +73,24 @@ def iter_usual_cases() -> Iterator[Case]:
 
 
 def iter_first_run_cases() -> Iterator[Case]:
-    """Time whole processes with an empty compilation cache; about 40 s."""
+    """Time whole processes with an empty compilation cache, beside later runs; about 2 minutes."""
     command = partial(run_command, sys.executable, "-m", "pyintout")
-    explain = partial(command, "explain", "--example", "cars")
-    baseline = Baseline("`explain --example cars`", explain, lambda *_: True, 1 / 2.5)
     with tempfile.TemporaryDirectory() as directory:
         path = Path(directory, "points.csv")
 
-        def rank_with_empty_cache() -> str:
-            return command("rank", path, NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=directory))
+        def run_with_empty_cache(*arguments: object) -> str:
+            return command(*arguments, NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=directory))
 
-        for row_count in (100, 1000, 10_000):
+        rank_first = partial(run_with_empty_cache, "rank", path)
+        rank_later = partial(command, "rank", path, NUMBA_CACHE_DIR=directory)
+        for row_count in (100, 500, 2000, 10_000):
             pd.DataFrame(generate_points(row_count, 5)).add_prefix("v").to_csv(path, index=False)
+            min_ratio = 1 / 3 if row_count <= 2000 else None
+            baseline = Baseline("a later run", rank_later, operator.eq, min_ratio)
             name = f"first `pyintout rank`, {row_count:,} × 5"
-            baselines = [baseline] if row_count == 100 else []
-            yield Case(name, rank_with_empty_cache, baselines, is_process=True, warm_up=explain)
+            yield Case(name, rank_first, [baseline], is_process=True, warm_up=rank_later)
+        compile_all = partial(run_with_empty_cache, "compile")
+        yield Case("`pyintout compile`", compile_all, is_process=True, warm_up=rank_later)
 
 
 def iter_large_cases() -> Iterator[Case]:

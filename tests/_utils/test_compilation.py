@@ -24,9 +24,9 @@ def run(x):
 """,
     "example_helper": """
 from pyintout import example_constants
-from pyintout._utils.jit import helper
+from pyintout._utils.jit import shared_helper
 
-@helper
+@shared_helper
 def scale(x):
     return example_constants.FACTOR * x
 """,
@@ -38,7 +38,7 @@ from pyintout.example_kernel import run
 
 jit.declare_work(jit.MAX_INTERPRETED_WORK + 1)
 result = run(21)
-is_loaded = compilation.compile_kernel(run.__wrapped__, False).stats.cache_hits
+is_loaded = compilation.compile_kernel(run).stats.cache_hits
 print(result, "loaded" if is_loaded else "compiled")
 """
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs terminals and rlimits")
@@ -69,12 +69,26 @@ def test_cache_is_invalidated_by_indirectly_imported_module_only(package):
 
 def test_corrupt_cache_file_is_replaced(package):
     run_kernel(package)
-    (path,) = package.rglob("*.kernel")
+    (path,) = package.rglob("run-*.kernel")
     content = path.read_bytes()
     for corrupt_content in (content[:1000], content[:1000] + bytes(8) + content[1008:]):
         path.write_bytes(corrupt_content)
         assert run_kernel(package) == "42 compiled"
     assert run_kernel(package) == "42 loaded"
+
+
+def test_cached_kernel_links_to_recompiled_helper(package):
+    run_kernel(package)
+    next(package.rglob("scale-*.kernel")).unlink()
+    assert run_kernel(package) == "42 loaded"
+
+
+def test_unwritable_cache_is_reported_on_request(package, capfd):
+    script, cache = SCRIPT + "compilation.find_cache_directory()", package / "__init__.py"
+    with pytest.raises(subprocess.CalledProcessError) as error:
+        run_python(script, package.parent, NUMBA_CACHE_DIR=str(cache))
+    assert error.value.output.strip() == "42 compiled"
+    assert f"OSError: cannot write to {cache}" in capfd.readouterr().err
 
 
 @linux_only

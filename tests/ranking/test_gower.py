@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import pyintout as po
 from pyintout.exceptions import InputTypeError
-from pyintout.ranking.gower import compute_extended_mean
+from pyintout.ranking.metrics import compute_extended_mean
 from r_reference.bridge import get_session
 
 NUMERIC_COLUMN = [0, 1, 2, 4]

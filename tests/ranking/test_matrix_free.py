@@ -15,7 +15,7 @@ from pyintout._utils.threads import WorkerPool
 from pyintout.estimators import ORH
 from pyintout.ranking import clustering
 from pyintout.ranking.codes import LINKAGES, SINGLE
-from pyintout.ranking.matrix_free import blocks, reducible, spatial
+from pyintout.ranking.matrix_free import cluster_distances, reducible, spatial
 from pyintout.ranking.matrix_free.single import run_single_linkage
 from pyintout.ranking.metrics import build_metric_coordinates
 from tests.ranking import naive
@@ -63,7 +63,7 @@ def test_tree_is_identical_to_matrix_tree(method, metric, p, shape, seed):
         rng, rng.integers(3, 40 if shape == "equidistant" else 150), rng.integers(1, 6)
     )
     with (
-        mock.patch.object(blocks, "STRIP_WIDTH", int(rng.choice([3, 16, 256]))),
+        mock.patch.object(cluster_distances, "STRIP_WIDTH", int(rng.choice([3, 16, 256]))),
         mock.patch.object(spatial, "TILE_SIZE", int(rng.choice([2, 8, 64]))),
         mock.patch.multiple(
             reducible,

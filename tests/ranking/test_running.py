@@ -24,7 +24,7 @@ ALL_KERNELS_SCRIPT = """
 import hashlib, sys, numpy as np, pyintout as po
 from pyintout.ranking import clustering, codes
 from pyintout._utils import jit
-from pyintout.ranking.matrix_free import driver
+from pyintout.ranking.matrix_free import reducible
 
 jit.declare_work(jit.MAX_INTERPRETED_WORK)
 x = np.random.default_rng(0).integers(0, 6, (40, 5)) * 0.1
@@ -35,7 +35,7 @@ results += [po.dist([0, 1e200], "minkowski", 3).to_numpy(), po.diana(po.dist(x))
 results += [po.outliers_ranking_by(x, np.arange(40) % 3)["score"]]
 results += [po.outliers_ranking(x, clus={"meth": m}).prob_outliers for m in codes.LINKAGES]
 clustering._is_matrix_free_preferred = lambda *_: True
-driver.get_matrix_cluster_count = lambda *_: 5
+reducible.get_matrix_cluster_count = lambda *_: 5
 results += [po.outliers_ranking(x, clus={"meth": m}).hie.height for m in codes.LINKAGES[:6]]
 values = np.nan_to_num(np.concatenate(results), nan=-1)
 print(hashlib.sha256(values.tobytes()).hexdigest(), "numba" in sys.modules)

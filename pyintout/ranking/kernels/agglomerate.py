@@ -6,24 +6,26 @@ from typing import NamedTuple
 import numpy as np
 
 from pyintout._utils.arrays import FloatArray, IndexArray
-from pyintout._utils.jit import WORK_PER_CALL, helper, in_place_kernel, prefetch, to_index
+from pyintout._utils.jit import WORK_PER_CALL, helper, in_place_kernel, kernel, prefetch, to_index
+from pyintout._utils.progress import ProgressCallback
 from pyintout.ranking import codes
 from pyintout.ranking.coordinates import Coordinates
-from pyintout.ranking.kernels.linkages import compute_merged_distance, record_merge
-from pyintout.ranking.kernels.neighbors import (
+from pyintout.ranking.kernels.linkages import (
     SLOT,
     STALE,
     Records,
     SlotIndices,
     build_tournament,
+    compute_merged_distance,
     count_slots_before,
     find_nearest_neighbor,
-    get_condensed_index,
+    record_merge,
     set_nearest_neighbor,
     update_nearest_neighbor,
     update_tournament,
 )
-from pyintout.ranking.kernels.pairwise import fill_distances
+from pyintout.ranking.kernels.pairwise import fill_distances, get_condensed_index
+from pyintout.ranking.kernels.tree_traversal import score_rows
 
 # A matrix column has one value per cache line, so it is prefetched this many rows ahead.
 _PREFETCH_DISTANCE = 24
@@ -104,27 +106,48 @@ def run_merge_steps(distances: FloatArray, state: AgglomerationState, step: int)
     return step
 
 
-@helper
-def cluster_row_range(
-    rows: Coordinates, start: int, stop: int, linkage: int, distances: FloatArray
-) -> tuple[bool, IndexArray, FloatArray]:
-    """Cluster the rows from `start` to `stop` - 1 within one kernel, with `distances` as a buffer.
+def merge_remaining_slots(
+    distances: FloatArray, state: AgglomerationState, advance: ProgressCallback
+) -> None:
+    """Merge the initialized slots into one cluster; `advance` receives the number of steps."""
+    step_count = len(state.merge)
+    step = step_count + 1 - len(state.slots)
+    while step < step_count:
+        previous_step, step = step, run_merge_steps(distances, state, step)
+        advance(step - previous_step)
 
-    Return whether every distance is valid, and if so the merge table and the heights.
+
+@kernel
+def score_small_groups(
+    rows: Coordinates,
+    buffer: FloatArray | None,
+    group_sizes: IndexArray,
+    linkage: int,
+    method: int,
+    sz_perc: float,
+    share_ties: bool,
+) -> FloatArray:
+    """Return the results of `score_rows` for consecutive groups, of which the first is largest.
+
+    A call from Python costs more than a small group. A group with an invalid distance gets NaN.
     """
-    row_count, step = stop - start, to_index(0)
-    columns = np.empty((len(rows.terms), row_count))
-    for k in range(len(columns)):
-        for i in range(row_count):
-            columns[k, i] = rows.columns[k, start + i]
-    subset = Coordinates(columns, rows.terms, rows.weights, rows.scaling, rows.degree, rows.power)
-    state = create_state(row_count, row_count, linkage)
-    is_valid = fill_distances(distances, subset, step, row_count)
-    if is_valid:
-        initialize_slots(distances, state.slots, step, row_count, linkage == codes.WARD_D2)
-        while step < row_count - 1:
+    distances = np.empty(group_sizes[0] * (group_sizes[0] - 1) // 2)
+    results, stop = np.full((rows.columns.shape[1], 3), math.nan), 0
+    for size in group_sizes:
+        start, stop, step = stop, stop + size, 0
+        group = Coordinates(rows.columns[:, start:stop].copy(), *rows[1:])
+        if not fill_distances(distances, group, 0, size, buffer):
+            continue
+        state = create_state(size, size, linkage)
+        initialize_slots(distances, state.slots, 0, size, linkage == codes.WARD_D2)
+        while step < size - 1:
             step = run_merge_steps(distances, state, step)
-    return is_valid, state.merge, state.height
+        group_results = score_rows(state.merge, state.height, method, sz_perc, share_ties)
+        # Numba compiles this loop much faster than a slice assignment.
+        for row in range(size):
+            for column in range(3):
+                results[start + row, column] = group_results[row, column]
+    return results
 
 
 @helper

@@ -13,7 +13,8 @@ import numpy as np
 
 from pyintout._utils.arrays import FloatArray, IndexArray
 from pyintout._utils.jit import WORK_PER_CALL, helper, kernel, prefetch, to_index
-from pyintout.ranking.kernels.neighbors import Records
+from pyintout.ranking.kernels.linkages import Records
+from pyintout.ranking.kernels.pairwise import get_condensed_index
 
 ROW = np.dtype(
     [
@@ -42,15 +43,13 @@ def initialize_rows(distances: FloatArray, rows: Records, first: int) -> int:
     n = len(rows)
     i, work = first, 0
     while i < n and work < WORK_PER_CALL:
-        offset, total = _get_row_base(i, n), rows[i]["to_rest"]
+        total = rows[i]["to_rest"]
         for j in range(i + 1, n):
-            total += distances[offset + j]
-            rows[j]["to_rest"] += distances[offset + j]
-        rows[i]["to_rest"], rows[i]["error_bound"], rows[i]["first_duplicate"] = (
-            total,
-            n * _EPSILON * total,
-            i,
-        )
+            distance = distances[get_condensed_index(i, j, n)]
+            total += distance
+            rows[j]["to_rest"] += distance
+        rows[i]["to_rest"], rows[i]["error_bound"] = total, n * _EPSILON * total
+        rows[i]["first_duplicate"] = i
         for j in range(i):
             # With missing values, rows at distance 0 need not be duplicates.
             if (
@@ -215,7 +214,7 @@ def _move_to_splinter(
             index + _PREFETCH_DISTANCE < len(members)
             and members[index + _PREFETCH_DISTANCE] < source
         ):
-            prefetch(distances, _get_row_base(members[index + _PREFETCH_DISTANCE], n) + source)
+            prefetch(distances, get_condensed_index(members[index + _PREFETCH_DISTANCE], source, n))
         row = rows[members[index]]
         distance = _get_distance(distances, n, to_index(row["first_duplicate"]), source)
         row["to_rest"] -= distance
@@ -256,36 +255,23 @@ def _compute_max_distance(
         for i in earlier:
             while skipped < len(later) and later[skipped] < i:
                 skipped += 1
-            offset = _get_row_base(i, n)
             for j in later[skipped:]:
-                largest = distances[offset + j] if distances[offset + j] > largest else largest
+                distance = distances[get_condensed_index(i, j, n)]
+                largest = distance if distance > largest else largest
     return largest
 
 
 @helper
 def _are_duplicates(distances: FloatArray, n: int, i: int, j: int) -> bool:
+    if _get_distance(distances, n, i, j) != 0:
+        return False
     k = 0
-    while (
-        k < n
-        and distances[_get_row_base(i, n) + j] == 0
-        and _get_distance(distances, n, i, k) == _get_distance(distances, n, j, k)
-    ):
+    while k < n and _get_distance(distances, n, i, k) == _get_distance(distances, n, j, k):
         k += 1
     return k == n
 
 
 @helper
 def _get_distance(distances: FloatArray, n: int, i: int, j: int) -> float:
-    return (
-        0.0
-        if i == j
-        else distances[_get_row_base(i, n) + j]
-        if i < j
-        else distances[_get_row_base(j, n) + i]
-    )
-
-
-@helper
-def _get_row_base(k: int, n: int) -> int:
-    """Return the condensed index of D(k, j), minus j."""
-    return (k * (2 * n - k - 3) >> 1) - 1
+    first, second = (i, j) if i < j else (j, i)
+    return 0.0 if i == j else distances[get_condensed_index(first, second, n)]

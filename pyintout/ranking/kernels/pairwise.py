@@ -5,11 +5,12 @@ Each pair adds its columns in order, as R does. The vector instructions run acro
 
 import math
 import sys
+from typing import Any
 
 import numpy as np
 
 from pyintout._utils.arrays import FloatArray
-from pyintout._utils.jit import compute_power, helper, kernel
+from pyintout._utils.jit import compute_power, helper, in_place_kernel, shared_helper, to_index
 from pyintout.ranking import codes
 from pyintout.ranking.coordinates import Coordinates
 
@@ -18,15 +19,21 @@ _TILE_SIZE = 512
 _MIN_NORMAL = sys.float_info.min
 
 
-@kernel
-def fill_distances(out: FloatArray, rows: Coordinates, start: int, stop: int) -> bool:
+def create_buffer(rows: Coordinates) -> FloatArray | None:
+    """Allocate the `buffer` of `fill_distances`, which only rows with missing terms need."""
+    return None if rows.scaling == codes.NONE_MISSING else np.empty((2, _TILE_SIZE))
+
+
+@in_place_kernel
+def fill_distances(
+    out: FloatArray, rows: Coordinates, start: int, stop: int, buffer: FloatArray | None
+) -> bool:
     """Write the condensed distances from the rows `start` to `stop` - 1 to every later row.
 
     Return whether every distance is at most `codes.MAX_DISTANCE`, and so is not NaN.
     """
     columns, terms, weights, scaling, degree, power = rows
     column_count, row_count = columns.shape
-    totals, used_weights = np.empty(_TILE_SIZE), np.empty(_TILE_SIZE)
     invalid_count = 0
     for tile_start in range(start + 1, row_count, _TILE_SIZE):
         tile_stop = min(tile_start + _TILE_SIZE, row_count)
@@ -34,9 +41,11 @@ def fill_distances(out: FloatArray, rows: Coordinates, start: int, stop: int) ->
             first = max(tile_start, i + 1)
             offset = i * (2 * row_count - i - 3) // 2 - 1
             distances = out[offset + first : offset + tile_stop]
-            if scaling == codes.NONE_MISSING:
+            # Numba compiles only the branch that the type of `buffer` selects.
+            if buffer is None:
                 sum_terms(distances, columns[:, i], columns, first, terms[0], degree)
             else:
+                totals, used_weights = buffer[0], buffer[1]
                 for j in range(len(distances)):
                     totals[j] = used_weights[j] = 0.0
                 for k in range(column_count):
@@ -49,7 +58,7 @@ def fill_distances(out: FloatArray, rows: Coordinates, start: int, stop: int) ->
     return invalid_count == 0
 
 
-@helper
+@shared_helper
 def sum_terms(
     out: FloatArray, point: FloatArray, columns: FloatArray, start: int, term: int, degree: float
 ) -> None:
@@ -193,3 +202,9 @@ def _scale_totals(
     else:
         for j in pairs:
             out[j] = totals[j] / used_weights[j]
+
+
+@helper
+def get_condensed_index(k: Any, j: Any, row_count: int) -> Any:
+    """Locate D(k, j), for k < j. An unsigned index avoids Numba's test for a negative one."""
+    return np.uintp((to_index(k) * (2 * row_count - to_index(k) - 3) >> 1) - 1 + j)

@@ -15,16 +15,21 @@ from pyintout.ranking import codes
 from pyintout.ranking.coordinates import Coordinates, run_on_row_blocks
 from pyintout.ranking.distances import FEWER_ROWS_HINT, get_matrix_bytes, get_row_offset
 from pyintout.ranking.kernels import agglomerate
-from pyintout.ranking.kernels.cluster_distances import create_workspace
-from pyintout.ranking.kernels.forest import MARGIN, NODE, Forest
 from pyintout.ranking.kernels.linkages import record_merges
-from pyintout.ranking.kernels.sparse_merge import GRAPH_SLOT, NONE, Graph, merge_within_threshold
-from pyintout.ranking.kernels.spatial_scan import Edges
-from pyintout.ranking.matrix import merge_remaining_slots
-from pyintout.ranking.matrix_free.blocks import compute_cluster_matrix, find_exact_edges
-from pyintout.ranking.matrix_free.duplicates import merge_duplicate_rows
-from pyintout.ranking.matrix_free.spatial import find_candidate_edges, sort_spatially
-from pyintout.ranking.matrix_free.ties import resolve_tie
+from pyintout.ranking.matrix_free.cluster_distances import (
+    compute_cluster_matrix,
+    create_workspace,
+    find_exact_edges,
+)
+from pyintout.ranking.matrix_free.forest import MARGIN, NODE, Forest, merge_duplicate_rows
+from pyintout.ranking.matrix_free.sparse_merge import (
+    GRAPH_SLOT,
+    NONE,
+    Graph,
+    merge_within_threshold,
+    resolve_tie,
+)
+from pyintout.ranking.matrix_free.spatial import Edges, find_candidate_edges, sort_spatially
 from pyintout.ranking.tree import MergeSteps
 
 # With more columns than this, bounding boxes and lower bounds exclude too few pairs.
@@ -221,5 +226,5 @@ def _finish_on_matrix(forest: Forest, clusters: IndexArray, pool: WorkerPool) ->
             slots["neighbor"][k] = first_rows.searchsorted(nodes["first_row"][neighbor])
 
     pool.run(resolve_ties)
-    merge_remaining_slots(distances, state, lambda _step_count: pool.report_progress())
+    agglomerate.merge_remaining_slots(distances, state, lambda _step_count: pool.report_progress())
     return MergeSteps(state.merge, state.height)

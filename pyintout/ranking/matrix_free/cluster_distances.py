@@ -9,17 +9,21 @@ the strip combines two entries of a vector. The strip's rows are ordered so that
 removes the last entry in use, which keeps the vectors contiguous.
 """
 
+from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from pyintout._utils.arrays import BoolArray, FloatArray, IndexArray
-from pyintout._utils.jit import helper, in_place_kernel, to_index
+from pyintout._utils.jit import helper, in_place_kernel, shared_helper, to_index
+from pyintout._utils.threads import WorkerPool
 from pyintout.ranking import codes
-from pyintout.ranking.kernels.forest import Forest, compute_point_distances
-from pyintout.ranking.kernels.heap import pop_heap, push_heap
-from pyintout.ranking.kernels.linkages import compute_merged_distance
-from pyintout.ranking.kernels.neighbors import Records, get_condensed_index
+from pyintout.ranking.distances import get_row_offset
+from pyintout.ranking.kernels.linkages import Records, compute_merged_distance, pop_heap, push_heap
+from pyintout.ranking.kernels.pairwise import get_condensed_index
+from pyintout.ranking.matrix_free.forest import Forest, compute_point_distances
+from pyintout.ranking.matrix_free.spatial import Edges
 
 # A merge within a strip, of entry `source` into entry `target`. Duplicate rows have one entry,
 # which is merged into itself repeatedly until the cluster has `size` rows.
@@ -27,6 +31,9 @@ STRIP_MERGE = np.dtype(
     [(name, np.float64) for name in ("distance", "target_size", "source_size", "size")]
     + [(name, np.uint32) for name in ("target", "source", "node", "entry_count")]
 )
+# Distinct rows per strip: enough to amortize each loop, and few enough for the L1 cache.
+STRIP_WIDTH = 768
+_BLOCK_ROWS = 1024
 
 
 class Workspace(NamedTuple):
@@ -85,7 +92,7 @@ def store_block(
                 out[get_condensed_index(a, b, len(slots))] = block[i, j]
 
 
-@helper
+@shared_helper
 def load_strip(forest: Forest, workspace: Workspace, cluster_count: int) -> int:
     """Split `workspace.clusters` into rows, latest merge first; return the number of merges."""
     nodes, entries, heap = forest.nodes, workspace.clusters, workspace.stack
@@ -124,7 +131,7 @@ def gather_centroids(forest: Forest, out: FloatArray, nodes: IndexArray, count: 
             out[k, j] = forest.centroids[node, k]
 
 
-@helper
+@shared_helper
 def compute_strip_distances(
     forest: Forest, workspace: Workspace, root: int, merge_count: int
 ) -> None:
@@ -231,3 +238,90 @@ def _combine(
     else:
         for j in range(len(u)):
             u[j] = compute_merged_distance(linkage, u[j], v[j], w, size_a, size_b, 1.0)
+
+
+def compute_cluster_matrix(
+    forest: Forest, clusters: IndexArray, pool: WorkerPool, progress: float = 0.0
+) -> FloatArray:
+    """Return the condensed distances between `clusters`, and add `progress` to the pool's."""
+    out = np.empty(get_row_offset(len(clusters), len(clusters)))
+    order = _sort_by_merge_time(forest, clusters)
+
+    def store(block: FloatArray, row_start: int, column_start: int) -> None:
+        store_block(out, block, order, row_start, column_start)
+
+    _visit_blocks(forest, clusters[order], store, pool, progress)
+    return out
+
+
+def find_exact_edges(
+    forest: Forest, clusters: IndexArray, threshold: float, pool: WorkerPool, progress: float
+) -> Edges:
+    """Return the pairs of indices into `clusters` whose distance is at most `threshold`."""
+    order = _sort_by_merge_time(forest, clusters).astype(np.int32)
+    chunks: list[Edges] = [np.empty((0, 2), np.int32)]
+
+    def collect(block: FloatArray, row_start: int, column_start: int) -> None:
+        rows, columns = np.divmod(np.flatnonzero(block <= threshold), block.shape[1])
+        pairs = np.column_stack([rows + row_start, columns + column_start])
+        chunks.append(order[pairs[pairs[:, 0] < pairs[:, 1]]])
+
+    _visit_blocks(forest, clusters[order], collect, pool, progress)
+    return np.concatenate(chunks)
+
+
+def compute_node_distances(
+    forest: Forest, node: int, others: IndexArray, pool: WorkerPool
+) -> FloatArray:
+    """Return the distances from `node` to each of `others`, in the calling thread."""
+    widths = forest.nodes["distinct_count"]
+    capacity = max(int(widths[node]), int(widths[others].sum()))
+    out = np.empty((1, len(others)))
+    workspace = create_workspace(forest, capacity, pool.is_cancelled)
+    fill_block(out, forest, workspace, np.array([node], np.intp), others)
+    return out.ravel()
+
+
+def _sort_by_merge_time(forest: Forest, clusters: IndexArray) -> IndexArray:
+    """Put the clusters with the earliest merges first, on the row side of each block.
+
+    An early merge updates the most distances, and only the row side's merges are vectorized.
+    """
+    nodes = forest.nodes[clusters]
+    # Each cluster counts one more merge, still to come, so that single rows go last.
+    mean_distances = (nodes["distance_sum"] + nodes["distance"].max()) / nodes["size"]
+    return np.argsort(mean_distances, kind="stable")
+
+
+def _visit_blocks(
+    forest: Forest,
+    clusters: IndexArray,
+    visit: Callable[[FloatArray, int, int], None],
+    pool: WorkerPool,
+    progress: float,
+) -> None:
+    """Call ``visit(block, row_start, column_start)`` on blocks that cover the upper triangle."""
+    widths = forest.nodes["distinct_count"][clusters]
+    offsets = np.concatenate([[0], widths.cumsum(dtype=np.intp)])
+    capacity = STRIP_WIDTH + int(widths.max())
+
+    def visit_strip(strip_range: tuple[int, int]) -> None:
+        start, stop = strip_range
+        workspace = create_workspace(forest, capacity, pool.is_cancelled)
+        buffer = np.empty((_BLOCK_ROWS, stop - start))
+        for row_start in range(0, stop - 1, _BLOCK_ROWS):
+            if pool.is_cancelled[0]:
+                return
+            row_stop = min(row_start + _BLOCK_ROWS, stop - 1)
+            block = buffer[: row_stop - row_start]
+            fill_block(block, forest, workspace, clusters[row_start:row_stop], clusters[start:stop])
+            visit(block, row_start, start)
+        pool.progress += progress * (offsets[stop] ** 2 - offsets[start] ** 2) / offsets[-1] ** 2
+
+    pool.map(visit_strip, _iter_strip_ranges(offsets))
+
+
+def _iter_strip_ranges(offsets: IndexArray) -> Iterator[tuple[int, int]]:
+    """Yield the strips, most expensive first, so that the threads finish together."""
+    starts = np.flatnonzero(np.diff(offsets[:-1] // STRIP_WIDTH, prepend=-1))
+    return reversed(list(pairwise([*starts.tolist(), len(offsets) - 1])))

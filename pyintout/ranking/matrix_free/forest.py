@@ -15,11 +15,12 @@ import sys
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from pyintout._utils.arrays import FloatArray, IndexArray
-from pyintout._utils.jit import helper
+from pyintout._utils.jit import helper, shared_helper
 from pyintout.ranking import codes
-from pyintout.ranking.kernels.neighbors import Records
+from pyintout.ranking.kernels.linkages import Records
 from pyintout.ranking.kernels.pairwise import apply_root, sum_terms
 
 # A relative margin, far above the rounding error of any distance. It affects speed only.
@@ -80,7 +81,7 @@ def create_node(forest: Forest, index: int, left: int, right: int, distance: flo
         node["spread"] += (1 + MARGIN) * node["distance_sum"] / node["size"]
 
 
-@helper
+@shared_helper
 def compute_point_distances(
     forest: Forest, out: FloatArray, node: int, columns: FloatArray, start: int
 ) -> None:
@@ -99,3 +100,32 @@ def compute_radii(forest: Forest, clusters: IndexArray, threshold: float) -> Flo
     """Return radii such that a lower bound is within `threshold` where δ is within their sum."""
     spreads, weights = forest.nodes["spread"][clusters], forest.nodes["weight"][clusters]
     return np.asarray((threshold * weights + spreads) / _DELTA_FACTOR)
+
+
+class DuplicateMerges(NamedTuple):
+    """The steps at height 0, with nodes numbered as in `kernels.linkages`."""
+
+    children: IndexArray  # For each step.
+    sizes: IndexArray
+    first_rows: IndexArray
+    roots: IndexArray  # The node of each distinct row, in the order of first occurrence.
+
+
+def merge_duplicate_rows(columns: FloatArray) -> DuplicateMerges:
+    """Merge the identical rows of a p × n array, as R does first: group by group, in row order."""
+    row_count = columns.shape[1]
+    groups = np.zeros(row_count, np.intp)
+    for column in columns:
+        value_codes, values = pd.factorize(column + 0.0)  # Adding 0 converts -0.0 to 0.0.
+        groups, keys = pd.factorize(groups * len(values) + value_codes)
+        if len(keys) == row_count:
+            break
+    rows, group_sizes = np.argsort(groups, kind="stable"), np.bincount(groups)
+    group_stops = group_sizes.cumsum()
+    group_starts = np.repeat(group_stops - group_sizes, group_sizes)
+    sizes = np.arange(1, row_count + 1) - group_starts
+    nodes, merged = rows.copy(), np.flatnonzero(sizes > 1)
+    nodes[merged] = row_count + np.arange(len(merged))
+    children = np.column_stack([nodes[merged - 1], rows[merged]])
+    first_rows = rows[group_starts[merged]]
+    return DuplicateMerges(children, sizes[merged], first_rows, nodes[group_stops - 1])
