@@ -1,5 +1,6 @@
 """Assertions for a test suite that keeps R's results as its reference."""
 
+from pyintout._utils.messages import format_labels, warn
 from pyintout.parity.results import compare_results
 from pyintout.parity.verification import describe_mismatches
 
@@ -10,7 +11,7 @@ def assert_matches_r(actual: object, expected: object, *, tolerance: float | Non
     """Raise AssertionError unless `actual` reproduces R's result.
 
     The parameters are those of `compare_results`. A known difference fails too; the message names
-    each field that differs, with both values.
+    each field that differs, with both values. A field that only one side has gives a warning.
 
     Examples
     --------
@@ -24,6 +25,8 @@ def assert_matches_r(actual: object, expected: object, *, tolerance: float | Non
     """
     __tracebackhide__ = True  # pytest then shows the caller's line.
     verification = compare_results(actual, expected, tolerance=tolerance)
+    if names := verification.not_compared:
+        warn(f"not compared, because only one side has them: {format_labels(names)}")
     if not verification.reproduced:
         location = "" if verification.line is None else f" at line {verification.line}"
         lines = [f"{verification.fun} differs from R's result{location}"]

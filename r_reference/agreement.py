@@ -1,29 +1,36 @@
-"""Replay a record of the installed AIDA, with the two options that emulate its version."""
+"""Replay a record with the two options that give R's rows and latent values."""
+
+from typing import Any
 
 from pyintout.io.r.values import RValue
 from pyintout.parity.arguments import convert_arguments
 from pyintout.parity.calls import RCall
 from pyintout.parity.comparison import Difference
+from pyintout.parity.r_emulation import drop_degenerate, use_exact_endpoints
 from pyintout.parity.replay import compare_with_call, replay_call
+from r_reference.bridge import RError
 
-# AIDA 0.2.0 always drops zero ranges, and finds endpoints by exact comparison.
-_VERSION_OPTIONS = {
-    "micro2intData": {"remove_degenerate": True, "endpoint_tol": 0},
-    "get_latent_var": {"endpoint_tol": 0},
-}
+
+def replay_record(record: RValue) -> tuple[RCall, Any]:
+    """Return the recorded call, and our result."""
+    call = RCall.from_record(record)
+    if call.error is not None:
+        raise RError(call.error)
+    arguments = convert_arguments(call)
+    for override in (*drop_degenerate(call, arguments), *use_exact_endpoints(call, arguments)):
+        arguments |= override
+    return call, replay_call(call, arguments)
 
 
 def compare_record(record: RValue) -> list[Difference]:
     """Compare every field of the recorded value with ours."""
-    call = RCall.from_record(record)
-    arguments = convert_arguments(call) | _VERSION_OPTIONS.get(call.function_name, {})
-    return compare_with_call(call, replay_call(call, arguments))
+    return compare_with_call(*replay_record(record))
 
 
 def describe_record_mismatches(record: RValue) -> list[str]:
-    """Describe each field that differs."""
+    """Describe each field that differs, or that only one side has."""
     return [
         f"{x.field} at {x.where or 'its one entry'}: R has {x.r!r}, Python has {x.python!r}"
         for x in compare_record(record)
-        if not x.agrees
+        if not (x.agrees and x.is_compared)
     ]

@@ -62,16 +62,24 @@ def evaluate_code(code: str, timeout: float = _TIMEOUT_SECONDS) -> RValue:
 
 
 def record_call(call: str, seed: int, timeout: float = _TIMEOUT_SECONDS) -> RValue:
-    """Run `call` after ``set.seed(seed)``, and return ``list(fun, args, seed, value)``."""
+    """Run `call` after ``set.seed(seed)``, and return a single record with its value or error."""
     return evaluate_code(
         f"""call <- quote({call})
         # The arguments are evaluated first, because the inputs' generators call set.seed().
         args <- eval(as.call(c(list, as.list(call)[-1])), globalenv())
         set.seed({seed})
-        value <- do.call(eval(call[[1]]), args, envir = globalenv())
-        list(fun = deparse(call[[1]]), args = args, seed = {seed}, value = value)""",
+        outcome <- tryCatch(list(value = do.call(eval(call[[1]]), args, envir = globalenv())),
+                            error = function(e) list(error = conditionMessage(e)))
+        c(list(fun = deparse(call[[1]]), args = args, seed = {seed},
+               versions = c(AIDA = '{get_aida_version()}')), outcome)""",
         timeout,
     )
+
+
+@functools.cache
+def get_aida_version() -> str:
+    """Return the version of the AIDA that R has loaded."""
+    return str(evaluate_code("format(packageVersion('AIDA'))").items[0])
 
 
 def list_versions() -> dict[str, str]:

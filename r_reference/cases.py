@@ -13,6 +13,7 @@ SYMMETRIC_DISTS = ("Unif", "Triang", "TNorm", "InvTri", "Degenerated")
 SHAPLEY = ("int_Shapley", "int_Shapley_decomp", "int_Shapley_interaction")
 _EACH_LATENT_CASE = ("symmetric", "identical_latents", "general", "zero_ranges")
 _CARD_FIT = "card_fit$mean_IMCD_c, card_fit$mean_IMCD_r, card_fit$cov_IMCD"
+_DEGENERATE_UNITS = "data.frame(a = c(1, 2, 3, 3, 4, 6), b = 1:6), factor(c(1, 1, 2, 2, 3, 3))"
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,8 @@ def _iter_intervals_cases() -> Iterator[Case]:
 
 def _iter_microdata_cases() -> Iterator[Case]:
     yield Case("min_max", "micro2intData(records, groups)")
+    yield Case("keep_degenerate", f"micro2intData({_DEGENERATE_UNITS})")
+    yield Case("remove_degenerate", f"micro2intData({_DEGENERATE_UNITS}, removeDegenerate = TRUE)")
     yield Case("trimmed", "micro2intData(records, groups, c(0.05, 0.95))")
     yield Case("creditcard", "micro2intData(card_records, card_units, LatentDist = 'Triang')")
     yield Case("kde", "micro2intData(records, groups, LatentCase = 'General')")
@@ -119,11 +122,26 @@ def _iter_covariance_cases() -> Iterator[Case]:
         yield Case(f"imah_z_{data}", f"IMah_dist({data}, {z})")
         yield Case(f"imah_given_{data}", f"IMah_dist({data}, NULL, {means}, int_cov({data}))")
         yield Case(f"pairs_{data}", f"IMah_dist_pairs({data}[1:10, ], int_cov({data}))")
-        yield Case(
-            f"cov_blocks_{data}",
-            f"int_cov(NULL, cov({data}@Centers), cov({data}@Ranges), "
-            f"cov({data}@Centers, {data}@Ranges), {data}@LatentParam, {data}@LatentCase)",
+        blocks = (
+            f"cov({data}@Centers), cov({data}@Ranges), cov({data}@Centers, {data}@Ranges), "
+            f"{data}@LatentParam, {data}@LatentCase"
         )
+        yield Case(f"cov_blocks_{data}", f"int_cov(NULL, {blocks})")
+        yield Case(f"cor_{data}", f"int_cor({data})")
+        yield Case(f"cor_blocks_{data}", f"int_cor(NULL, {blocks})")
+    for data in (*_EACH_LATENT_CASE, "cards"):
+        mean = f"mean = int_mean({data}[1:9, ])"
+        yield Case(f"mean_{data}", f"int_mean({data})")
+        yield Case(f"mallows_mean_{data}", f"Mallows_dist({data}, {mean})")
+        yield Case(f"imah_mean_{data}", f"IMah_dist({data}, cov = int_cov({data}), {mean})")
+    yield Case("mean_overrides", "Mallows_dist(general, 1:3, 1:3, int_mean(general[1:9, ]))")
+    yield Case("mallows_one_mean", "Mallows_dist(general, c(1, 2, 3))")
+    yield Case("imah_one_mean", "IMah_dist(general, mean_r = 31:33)")
+    yield Case("imah_mean_only", "IMah_dist(general, mean = int_mean(general))")
+    yield Case("cor_of_cov", "int_cor(cov = card_fit$cov_IMCD)")
+    yield Case("mean_mixed_units", "int_mean(mixed_units)")
+    yield Case("cov_mixed_units", "int_cov(mixed_units)")
+    yield Case("mean_centered", "int_mean_z(rep(1, 30), scale(general@Centers))")
     yield Case("pairs_default", "IMah_dist_pairs(general)")
     yield Case("mean_z", "int_mean_z(subset30, as.matrix(general@Centers))")
 
@@ -133,6 +151,10 @@ def _iter_imcd_cases() -> Iterator[Case]:
         yield Case(f"{data}_{cutoff}", f"IMCD({data}, cutoff = '{cutoff}')")
     for cutoff, level in zip(CUTOFFS, (0.9, 1, 0.99, 0.9), strict=False):
         yield Case(f"level_{cutoff}", f"IMCD(general, 18, '{cutoff}', {level})", seed=7)
+    yield Case("cor", "IMCD(general, cor = TRUE)")
+    yield Case("cor_raw", "IMCD(symmetric, NULL, 'raw', cor = TRUE)")
+    yield Case("one_variable", "IMCD(generate_intervals(30, 1, 5))")
+    yield Case("gross_outlier", "IMCD(gross_outlier, cutoff = 'chi-squared')")
     yield Case("all_rows", "IMCD(general, 30)")
     for seed in (1, 2, 3, 4, -5, 2147483647):
         yield Case(f"seed_{seed}", "IMCD(seed_sensitive, cutoff = 'raw')", seed=seed)
@@ -165,6 +187,8 @@ def _iter_shapley_cases() -> Iterator[Case]:
         yield Case(f"{fun}_{data}", f"{fun}({data})")
     for fun in SHAPLEY:
         yield Case(f"{fun}_cov_only", f"{fun}(general, cov = int_cov(general))")
+        yield Case(f"{fun}_mean", f"{fun}(general, mean = int_mean(general[1:9, ]))")
+        yield Case(f"{fun}_gross_outlier", f"{fun}(gross_outlier, 1:3, 31:33, int_cov(symmetric))")
         yield Case(f"{fun}_one_row", f"{fun}(cards[7, ], {_CARD_FIT})")
     yield Case("seed_sensitive", "int_Shapley(seed_sensitive)", seed=3)
 
@@ -179,6 +203,9 @@ def _iter_ranking_cases() -> Iterator[Case]:
     yield Case("test_data", "outliers.ranking(smooth, new_rows)")
     yield Case("test_data_same_names", "outliers.ranking(smooth, smooth[3:5, ] + 1)")
     yield Case("matrix", "outliers.ranking(unname(as.matrix(smooth)), unname(as.matrix(new_rows)))")
+    yield Case("row_numbers", "outliers.ranking(numbered[c(9, 2:5), ], numbered[c(20, 7), ])")
+    yield Case("stacked_numbers", "outliers.ranking(numbered, numbered[1:3, ] + 1)")
+    yield Case("renamed_numbers", "outliers.ranking(numbered[-1, ], numbered[1:3, ] + 1)")
     yield Case("power", "outliers.ranking(smooth, power = 3)")
     yield Case("precomputed", "outliers.ranking(dist(smooth, 'manhattan'))")
     yield Case("gower", "outliers.ranking(daisy(mixed))")
@@ -211,6 +238,14 @@ def _iter_clustering_cases() -> Iterator[Case]:
         yield Case(f"daisy_{metric}_{stand}", f"daisy(gappy, '{metric}', {stand})")
 
 
+def _iter_lofactor_cases() -> Iterator[Case]:
+    for data, k in (("smooth", 2), ("smooth", 19), ("tied", 3), ("tied", 6), ("numbered", 5)):
+        yield Case(f"{data}_{k}", f"lofactor({data}, {k})")
+    yield Case("vector", "lofactor(c(1, 50, 2, 4, 8, 3), 2)")
+    yield Case("matrix", "lofactor(as.matrix(smooth), 4)")
+    yield Case("iris", "lofactor(round(10 * iris[1:4]), 5)")
+
+
 def _iter_known_difference_cases() -> Iterator[Case]:
     """Yield the calls on which R differs, so that a corrected R is noticed."""
 
@@ -239,6 +274,8 @@ def _iter_known_difference_cases() -> Iterator[Case]:
     yield build_case("kde_ratings", "kde_infeasible", call)
     shifted = "intData(generate_bounds(30, 3, 1) / 10 + 1e8)"
     yield build_case("shift", "shift", f"int_cov_z(subset30, {shifted})")
+    constant = "intData(replace(generate_bounds(30, 2, 1), c(1, 3), list(100.1, 100.7)))"
+    yield build_case("shift_constant", "shift", f"int_cov_z(subset30, {constant})")
     huge = "intData(generate_bounds(90, 40, 1, digits = 1) * 1e8)"
     yield build_case("determinant", "determinant", f"IMCD({huge}, cutoff = 'raw')")
     tiny = "intData(generate_bounds(30, 2, 1) * rep(c(1, 1e-9), each = 30))"
@@ -257,7 +294,6 @@ def _iter_known_difference_cases() -> Iterator[Case]:
     yield build_case("labeled_mean", "by_position", call)
     call = "outliers.ranking(as.matrix(smooth), as.matrix(new_rows[3:1]))"
     yield build_case("labeled_test_data", "by_position", call)
-    yield build_case("one_mean", "one_mean", "Mallows_dist(general, c(1, 2, 3))")
     call = "int_Shapley_interaction(intData(cbind(c(0, 0.1), c(3, 3.4))), 0, 2, matrix(2))"
     yield build_case("one_variable", "one_variable", call)
     yield build_case("subsetting", "subsetting", "head(micro2intData(records, groups), 3)")
@@ -279,8 +315,16 @@ def _iter_known_difference_cases() -> Iterator[Case]:
     yield build_case("ignored_cov", "ignored", "IMah_dist(general, subset30, cov = diag(3))")
     yield build_case("daisy_type", "daisy_types", "daisy(mixed, type = list(factor = 'count'))")
     yield build_case("text_column", "text_columns", "outliers.ranking(mixed[1:3])")
-    degenerate = "data.frame(a = c(1, 2, 3, 3, 4, 6), b = 1:6), factor(c(1, 1, 2, 2, 3, 3))"
-    yield build_case("degenerate", "drops_degenerate", f"micro2intData({degenerate})")
+    yield build_case("ignored_data", "ignored", "int_cor(general, cov = int_cov(symmetric))")
+    call = "IMah_dist(general, subset30, mean = int_mean(general))"
+    yield build_case("mean_with_z", "mean_with_z", call)
+    yield build_case("mean_of_cars", "r_error", "int_mean(cars)")
+    yield build_case("zero_m", "r_error", "IMCD(symmetric, 0)")
+    yield build_case("lof_duplicates", "lof_duplicates", "lofactor(c(0, 0, 0, 1, 3, 4, 10), 2)")
+    yield build_case("lof_one_neighbor", "lof_one_neighbor", "lofactor(c(0, 1, 3, 7, 20), 1)")
+    yield build_case("lof_missing", "lof_not_finite", "lofactor(gappy, 3)")
+    yield build_case("lof_overflow", "lof_not_finite", "lofactor(smooth * 1e200, 3)")
+    yield build_case("lof_tie", "lof_tie", "lofactor(generate_table(60, 6, 1, levels = 5) / 10, 4)")
     yield build_case("negative_ranges", "negative_ranges", "intData(bounds[c(4:6, 1:3)])")
     yield build_case("farness_tie", "farness_tie", "farness(generate_distances(30, 481), 0.95)")
     heavy_tails = "pmin(pmax(round(run_with_seed(211, rt(100, 3)) / 12, 4), -0.99), 0.99)"
@@ -304,6 +348,23 @@ def _iter_point_cases() -> Iterator[Case]:
         yield Case(f"p{p}", f"explain_points({points}, seq_len({p}) / 4, {cov})")
 
 
+def _iter_earlier_aida_cases(version: str) -> Iterator[Case]:
+    """Yield a call for each kind of result, and for each behavior that a later AIDA changed."""
+    data = "generate_intervals(20, 2, 3, 'General')"
+    yield Case("intData", "intData(bounds, LatentDist = 'Triang')")
+    yield Case("latent_param", "get_latent_param('U_id', 'Triang', 0.3, p = 2)")
+    dropped = ("drops_degenerate",) if version == "0.2.0" else ()
+    yield Case("degenerate", f"micro2intData({_DEGENERATE_UNITS})", known_differences=dropped)
+    yield Case("one_mean", f"Mallows_dist({data}, c(1, 2))", known_differences=("one_mean",))
+    for cutoff in CUTOFFS:
+        yield Case(f"imcd_{cutoff}", f"IMCD({data}, 0, '{cutoff}')")
+    for cutoff in CUTOFFS[:4]:
+        z = "generate_subset(60, 1)"
+        yield Case(f"outliers_{cutoff}", f"int_outliers(distances, '{cutoff}', NULL, 4, {z})")
+    for fun in ("Mallows_dist", "IMah_dist", *SHAPLEY):
+        yield Case(fun, f"{fun}({data})")
+
+
 # The calls of ported functions.
 GROUPS: dict[str, tuple[Case, ...]] = {
     "creditcard": tuple(_iter_creditcard_cases()),
@@ -315,6 +376,9 @@ GROUPS: dict[str, tuple[Case, ...]] = {
     "shapley": tuple(_iter_shapley_cases()),
     "ranking": tuple(_iter_ranking_cases()),
     "clustering": tuple(_iter_clustering_cases()),
+    "lofactor": tuple(_iter_lofactor_cases()),
     "faults": tuple(_iter_known_difference_cases()),
 }
-ALL_GROUPS = GROUPS | {"points": tuple(_iter_point_cases())}
+# The calls that are run with the earlier version of AIDA in the group's name.
+EARLIER_GROUPS = {f"aida-{x}": tuple(_iter_earlier_aida_cases(x)) for x in ("0.2.0", "0.2.1")}
+ALL_GROUPS = GROUPS | EARLIER_GROUPS | {"points": tuple(_iter_point_cases())}

@@ -1,6 +1,5 @@
 """R's results as text: one JSON file per group of cases, with one line per vector."""
 
-import dataclasses
 import functools
 import hashlib
 import json
@@ -13,7 +12,7 @@ import numpy as np
 
 from pyintout.io.r.values import RValue
 from r_reference import bridge
-from r_reference.cases import ALL_GROUPS, Case
+from r_reference.cases import ALL_GROUPS, EARLIER_GROUPS, Case
 
 DIRECTORY = Path(__file__).parents[1] / "fixtures"
 _NUMBER_TYPES = {"logical": int, "integer": int, "double": float}
@@ -60,21 +59,30 @@ def encode_value(value: RValue, shared: Mapping[str, str]) -> dict[str, Any]:
     return {"input": name} if name else node
 
 
-def generate_files(groups: list[str]) -> dict[str, str]:
-    """Run these groups of cases in R, and return the text of each file by its name."""
-    names = bridge.evaluate_code("names(inputs)").items
-    inputs = {name: encode_value(bridge.evaluate_code(name), {}) for name in names}
-    shared = {json.dumps(node): name for name, node in inputs.items()}
-    files = {"inputs": _format_json(inputs) + "\n"}
+def generate_files(groups: list[str] | None) -> dict[str, str]:
+    """Run these groups of cases in R, and return the text of each file by its name.
+
+    By default, run every group that belongs to the installed version of AIDA.
+    """
+    version = bridge.get_aida_version()
+    is_reference = version == bridge.ORIGINALS["AIDA"]["version"]
+    available = ALL_GROUPS.keys() - EARLIER_GROUPS if is_reference else {f"aida-{version}"}
+    groups = groups or sorted(available)
+    if unavailable := set(groups) - (available & ALL_GROUPS.keys()):
+        raise bridge.RUnavailableError(f"AIDA {version} does not write {min(unavailable)}.json")
+    files, shared = {}, {}
+    if is_reference:
+        names = bridge.evaluate_code("names(inputs)").items
+        inputs = {name: encode_value(bridge.evaluate_code(name), {}) for name in names}
+        shared = {json.dumps(node): name for name, node in inputs.items()}
+        files["inputs"] = _format_json(inputs) + "\n"
     for group in groups:
         records = {case.name: _run_case(case, shared) for case in ALL_GROUPS[group]}
         files[group] = _format_json(records) + "\n"
-    other_paths = {name: (DIRECTORY / f"{name}.json") for name in ALL_GROUPS if name not in files}
-    texts = files | {
-        name: path.read_text("utf-8") for name, path in other_paths.items() if path.exists()
-    }
+    paths = (path for path in DIRECTORY.glob("*.json") if path.stem != "manifest")
+    texts = {path.stem: path.read_text("utf-8") for path in paths} | files
     manifest = {
-        "versions": bridge.list_versions(),
+        "versions": bridge.list_versions() if is_reference else load_file("manifest")["versions"],
         "sha256": {name: compute_checksum(text) for name, text in sorted(texts.items())},
         "cases": list_cases(),
     }
@@ -96,14 +104,12 @@ def compute_checksum(text: str) -> str:
 
 
 def _run_case(case: Case, shared: Mapping[str, str]) -> dict[str, Any]:
-    record = bridge.record_call(case.call, case.seed).members
-    value = record["value"]
+    record = dict(bridge.record_call(case.call, case.seed).members)
     if case.omit:
-        members = {name: item for name, item in value.members.items() if name not in case.omit}
+        members = {k: item for k, item in record["value"].members.items() if k not in case.omit}
         names = {"names": RValue("character", list(members))}
-        value = dataclasses.replace(value, items=list(members.values()), attributes=names)
-    call_members = {name: encode_value(record[name], shared) for name in ("fun", "args", "seed")}
-    return {"list": {**call_members, "value": encode_value(value, {})}}
+        record["value"] = RValue("list", list(members.values()), names)
+    return {"list": {k: encode_value(x, shared if k == "args" else {}) for k, x in record.items()}}
 
 
 def _format_json(node: Any, indent: str = "") -> str:

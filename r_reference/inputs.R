@@ -115,6 +115,8 @@ inputs <- alist(
   general = generate_intervals(30, 3, 3, "General"),
   zero_ranges = generate_intervals(30, 3, 4, "General", zero_fraction = 0.25),
   seed_sensitive = generate_intervals(40, 12, 2, shifted = 0),
+  gross_outlier = intData(generate_bounds(30, 3, 1) + c(1e6, rep(0, 29))),
+  mixed_units = intData(generate_bounds(30, 3, 2) * rep(c(1e9, 1e-3, 1), each = 30)),
   n600 = generate_intervals(600, 2, 6),
   n601 = generate_intervals(601, 2, 7, "U_id"),
   n1503 = generate_intervals(1503, 2, 8, "General"),
@@ -127,6 +129,7 @@ inputs <- alist(
   tied = generate_table(14, 4, 14, levels = 4, copies = 2),
   gappy = generate_table(14, 4, 15, copies = 2, missing = 0.15),
   smooth = generate_table(20, 3, 16),
+  numbered = data.frame(smooth, row.names = NULL),
   new_rows = generate_table(5, 3, 17, prefix = "t"),
   mixed = generate_mixed(14, 18, missing = 0.1)
 )

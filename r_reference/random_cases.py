@@ -18,10 +18,14 @@ from r_reference.cases import (
 _LATENT_CASES = ("U_id_symmetric", "U_id", "General")
 
 
-def generate_case(number: int) -> Case:
-    """Return a call on valid input, which can be pasted into R after inputs.R."""
+def generate_case(number: int, *, has_int_mean: bool = True) -> Case:
+    """Return a call on valid input, which can be pasted into R after inputs.R.
+
+    Without `has_int_mean`, the call uses nothing that AIDA 0.2.2 added.
+    """
     rng = Random(number)
-    (draw_call,) = rng.choices(list(_WEIGHTS), list(_WEIGHTS.values()))
+    weights = _WEIGHTS if has_int_mean else _WEIGHTS | {_draw_mean_or_cor_call: 0}
+    (draw_call,) = rng.choices(list(weights), list(weights.values()))
     return Case(str(number), draw_call(rng), _draw_seed(rng))
 
 
@@ -98,8 +102,9 @@ def _draw_level(rng: Random, cutoff: str) -> str:
 def _draw_imcd_call(rng: Random) -> str:
     p, cutoff = rng.randint(2, 6), rng.choice(CUTOFFS)
     n = rng.randint(590, 1600) if rng.random() < 0.06 else rng.randint(6 * p + 6, 80)
-    m = rng.choice([0, 0, rng.randint((n + p + 1) // 2, n - 1)])
-    return f"IMCD({_draw_intervals(rng, n, p)}, {m}, '{cutoff}', {_draw_level(rng, cutoff)})"
+    m = rng.choice(["", "", f"m = {rng.randint((n + p + 1) // 2, n - 1)}, "])
+    options = f"cutoff = '{cutoff}', cutoff_lvl = {_draw_level(rng, cutoff)}"
+    return f"IMCD({_draw_intervals(rng, n, p)}, {m}{options})"
 
 
 def _draw_geometry_call(rng: Random) -> str:
@@ -120,6 +125,29 @@ def _draw_geometry_call(rng: Random) -> str:
             *(f"{fun}({data}, {means}, int_cov({other}))" for fun in 2 * SHAPLEY),
         ]
     )
+
+
+def _draw_mean_or_cor_call(rng: Random) -> str:
+    p = rng.randint(2, 6)
+    data, other = _draw_intervals(rng, rng.randint(40, 60), p), _draw_intervals(rng, 30, p)
+    mean = f"mean = int_mean({other})"
+    return rng.choice(
+        [
+            f"int_mean({data})",
+            f"int_cor({data})",
+            f"int_cor(cov = int_cov({data}))",
+            f"IMCD({data}, cutoff = '{rng.choice(CUTOFFS)}', cor = TRUE)",
+            f"Mallows_dist({data}, {mean})",
+            f"{rng.choice([*SHAPLEY, 'IMah_dist'])}({data}, cov = int_cov({other}), {mean})",
+        ]
+    )
+
+
+def _draw_lofactor_call(rng: Random) -> str:
+    # Ties are between integers, whose distances are exact in any order of summation.
+    n, levels = rng.randint(5, 120), rng.choice([0, 0, 5, 10, 30])
+    table = f"generate_table({n}, {rng.randint(1, 6)}, {_draw_seed(rng)}, levels = {levels})"
+    return f"lofactor(round(1000 * {table}), {rng.randint(2, min(n - 1, 15))})"
 
 
 def _draw_default_fit_call(rng: Random) -> str:
@@ -178,6 +206,8 @@ _WEIGHTS: dict[Callable[[Random], str], int] = {
     _draw_imcd_call: 9,
     _draw_default_fit_call: 2,
     _draw_geometry_call: 14,
+    _draw_mean_or_cor_call: 7,
+    _draw_lofactor_call: 6,
     _draw_outliers_call: 14,
     _draw_macrodata_call: 4,
     _draw_microdata_call: 8,

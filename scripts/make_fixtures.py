@@ -32,7 +32,7 @@ def main() -> int:
     parser.add_argument("--only", nargs="+", choices=ALL_GROUPS, help="only these groups of cases")
     options = parser.parse_args()
     try:
-        files = fixtures.generate_files(options.only or list(ALL_GROUPS))
+        files = fixtures.generate_files(options.only)
     except (bridge.RUnavailableError, bridge.RError) as error:
         print(error, file=sys.stderr)
         return 2

@@ -30,21 +30,22 @@ def int_mean(data: IntData) -> IntData:
     Returns
     -------
     IntData
-        One row, labeled ``"mean"``, with the data's latent settings.
+        One row, labeled ``"Barycenter"`` as in R, with the data's latent settings.
 
     Examples
     --------
     >>> import pyintout as po
     >>> po.int_mean(po.int_data([[0, 2], [2, 6]], var_names=["x"])).to_frame()
-                   x
-    mean  [1.0, 4.0]
+                         x
+    Barycenter  [1.0, 4.0]
     """
     all_rows_mask = np.ones(len(require_int_data(data)), dtype=bool)
     centers, ranges = (
         compute_subset_means(values, all_rows_mask)[None]
         for values in (data.center_values, data.range_values)
     )
-    return IntData.from_centers(centers, ranges, data.latent, pd.Index(["mean"]), data.columns)
+    index = pd.Index(["Barycenter"])
+    return IntData.from_centers(centers, ranges, data.latent, index, data.columns)
 
 
 def int_mean_z(z: ArrayLike, x: ArrayLike) -> "pd.Series[float]":

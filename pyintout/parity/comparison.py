@@ -3,34 +3,45 @@
 import functools
 import re
 from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pyintout._utils.arrays import FloatArray
+from pyintout._utils.arrays import BoolArray, FloatArray
+from pyintout._utils.labels import is_default_index
 
 TOLERANCE = 1e-9
 
 _COLUMN_SUFFIX = re.compile(r"\.(Centers|Ranges|Lbnd|Ubnd)$")
-_GENERATED_LABEL = re.compile(r"[IVX]?\d*")
+_NUMBERED_LABEL = re.compile(r"[IVX]?(\d+)")
+_NUMBER_TEXT = re.compile(r"-?\d+(\.\d+)?(e[+-]\d{2,3})?")
+# Where a result is 0, rounding leaves up to 1e-15: this scale, times the tolerance.
+_MIN_SCALE = 1e-6
 
-type Labels = pd.Index | list[str | None] | None
+type Labels = pd.Index | list[Any] | None
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Field:
     """One part of a result: an array, and the labels of each axis.
 
-    Floats may differ by `tolerance` (one value, or one per entry) times `scale`, which defaults
-    to the largest magnitude in the expected values. Other values must be identical.
+    A float may differ by `tolerance` times the larger of its magnitude and `scale`; each is one
+    value, or one per entry. `scale` defaults to `estimate_scale`. Other values must be identical.
+    If an axis has more labels than entries, the first are of rows that R stacked above them.
     """
 
     values: NDArray[Any]
     labels: tuple[Labels, ...] = ()
     tolerance: float | FloatArray = TOLERANCE
-    scale: float | None = None
+    scale: float | FloatArray | None = None
+
+
+# Stands for a field that one side does not have.
+ABSENT = Field(np.array([]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,31 +65,44 @@ class Difference:
     is_compared: bool = True
 
 
-def to_field(value: Any) -> Field:
-    """Convert a scalar, array, Series or DataFrame; None gives an empty field."""
-    if isinstance(value, np.ndarray) and value.ndim:
-        return Field(value)
+def to_field(value: Any, scale: float | FloatArray | None = None) -> Field:
+    """Convert a scalar, array, Series or DataFrame."""
     if isinstance(value, Field):
         return value
-    if isinstance(value, pd.Series | pd.DataFrame):
-        return Field(value.to_numpy(), tuple(value.axes))
-    return Field(np.array([] if value is None else value, copy=None, ndmin=1))
+    if not isinstance(value, pd.Series | pd.DataFrame):
+        values = np.array(value, copy=None, ndmin=1)
+        # NumPy turns the numbers of a list that also has text into text.
+        if values.dtype.kind == "U":
+            values = np.array(value, object, ndmin=1)
+        return Field(values, scale=scale)
+    # A common type would make floats of the integer columns, which must be identical.
+    is_mixed = isinstance(value, pd.DataFrame) and len(set(value.dtypes)) > 1
+    return Field(value.to_numpy(object if is_mixed else None), tuple(value.axes), scale=scale)
 
 
 def compare_field(name: str, expected: Field, actual: Field) -> Difference:
     """Compare the shapes, then the labels, then the values."""
-    shape = actual.values.shape
-    if not actual.values.size and pd.isna(expected.values).all():
-        return Difference(name, True)
-    if expected.values.shape == shape:
-        for expected_labels, actual_labels in zip(expected.labels, actual.labels, strict=False):
-            if mismatch := _find_label_mismatch(expected_labels, actual_labels):
-                return build_mismatch(name, *mismatch)
-    # R does not distinguish consistently between vectors and one-column matrices.
-    elif np.squeeze(expected.values).shape != np.squeeze(actual.values).shape:
-        shapes = (" x ".join(map(str, field.values.shape)) for field in (expected, actual))
-        return build_mismatch(name, "shape", *shapes)
-    return _compare_values(name, expected.values.reshape(shape), actual)
+    if expected is ABSENT or actual is ABSENT:
+        return Difference(name, True, is_compared=False)
+    shapes = expected.values.shape, actual.values.shape
+    # R does not distinguish consistently between a vector and a matrix of one row or column.
+    dimension_count = min(map(len, shapes))
+    axis_pairs = list(zip(*(_select_axes(x, dimension_count) for x in shapes), strict=True))
+    if expected.values.size != actual.values.size or any(
+        shapes[0][first] != shapes[1][second] for first, second in axis_pairs
+    ):
+        return build_mismatch(name, "shape", *(" x ".join(map(str, x)) for x in shapes))
+    for first, second in axis_pairs if expected.labels and actual.labels else ():
+        labels = expected.labels[first], actual.labels[second]
+        if mismatch := _find_label_mismatch(*labels, shapes[0][first]):
+            index, *texts = mismatch
+            return build_mismatch(name, f"{'column ' * bool(second)}label {index}", *texts)
+    return _compare_values(name, expected.values.reshape(shapes[1]), actual)
+
+
+def _select_axes(shape: tuple[int, ...], count: int) -> list[int]:
+    """Return `count` axes of `shape`, omitting the last ones of size 1."""
+    return sorted(sorted(range(len(shape)), key=lambda axis: shape[axis] == 1)[:count])
 
 
 @functools.lru_cache(maxsize=256)
@@ -97,81 +121,153 @@ def strip_column_suffix(label: object) -> str:
     return _COLUMN_SUFFIX.sub("", str(label))
 
 
-def _find_label_mismatch(expected: Labels, actual: Labels) -> tuple[str, str, str] | None:
-    """Return the position and both texts of the first label that differs."""
-    if expected is None or actual is None:
-        return None
-    expected_labels = expected if isinstance(expected, list) else expected.tolist()
-    if _are_generated(expected_labels, actual):
-        return None
-    actual_labels = actual if isinstance(actual, list) else actual.tolist()
-    if expected_labels == actual_labels:
-        return None
-    for index, pair in enumerate(zip(expected_labels, actual_labels, strict=True)):
-        if not _is_same_label(*pair):
-            return f"label {index}", str(pair[0]), str(pair[1])
-    return None
+def list_r_labels(labels: pd.Index | list[Any]) -> list[Any]:
+    """Return the labels as R shows them: 1, 2, 3, … for a default index."""
+    if isinstance(labels, pd.Index) and labels.name is None and is_default_index(labels):
+        return list(map(str, range(1, len(labels) + 1)))
+    return labels if isinstance(labels, list) else labels.tolist()
 
 
-def _is_same_label(expected: Any, actual: Any) -> bool:
+def has_row_numbers(index: pd.Index) -> bool:
+    """Return whether `index` may hold row numbers, which pandas counts from 0 and R from 1."""
+    return index.dtype.kind in "iu" and index.name is None
+
+
+def _find_label_mismatch(
+    expected: Labels, actual: Labels, size: int
+) -> tuple[int, str, str] | None:
+    """Return the index and both texts of the first of the last `size` labels that differs."""
+    if expected is None or actual is None or not size:
+        return None
+    r_labels = list_r_labels(expected)[-size:]
+    labels = (actual if isinstance(actual, list) else actual.tolist())[-size:]
+    if r_labels == list(map(str, labels)) or all(isinstance(x, str) and not x for x in r_labels):
+        return None
+    stacked = pd.Index(actual, tupleize_cols=False)
+    index, texts = stacked[-size:].infer_objects(), list(map(strip_column_suffix, r_labels))
+    if _is_only_numbered(texts, index, len(stacked) - size):
+        return None
+    pairings = [(r_labels, labels)]
+    if has_row_numbers(index):
+        pairings.append(([text.lstrip("IVX") for text in texts], (index + 1).tolist()))
+    repeated_mask = stacked.duplicated()[-size:]
+    matches = max(
+        (list(map(_is_same_label, *x, repeated_mask, strict=True)) for x in pairings), key=sum
+    )
+    if all(matches):
+        return None
+    first = matches.index(False)
+    return first, str(r_labels[first]), str(labels[first])
+
+
+def _is_only_numbered(r_texts: list[str], index: pd.Index, stacked_count: int) -> bool:
+    """Return whether one side only counts its rows, and the other does not reorder that count."""
+    if has_row_numbers(index) and is_default_index(index):
+        numbers = [int(x[1]) for x in map(_NUMBERED_LABEL.fullmatch, r_texts) if x]
+        return len(numbers) == len(index) and numbers == sorted(set(numbers))
+    is_generated = any(
+        r_texts == [f"{prefix}{number}" for number in range(start, start + len(index))]
+        for prefix, start in (("", 1), ("", stacked_count + 1), ("I", 1))
+    )
+    spellings = [index, index + 1] if index.dtype.kind in "iu" else [index]
+    texts = (list(map(str, labels)) for labels in spellings)
+    return is_generated and not any(x != r_texts and sorted(x) == sorted(r_texts) for x in texts)
+
+
+def _is_same_label(expected: Any, actual: Any, is_repeated: bool) -> bool:
+    if _is_missing(expected) or _is_missing(actual):
+        return _is_missing(expected) and _is_missing(actual)
+    text = str(expected)
+    if str(actual) in (text, strip_column_suffix(text)):
+        return True
     if isinstance(actual, pd.Timestamp) and isinstance(expected, str):
         # R formats a time in its own zone, and omits the trailing fields that are zero.
-        text = f"{actual:%Y-%m-%d %H:%M:%S.%f}"
-        remainder = text.removeprefix(expected.replace("T", " "))
-        return len(expected) >= len("yyyy-mm-dd") and not remainder.strip("0 :.")
-    return str(actual) in (str(expected), strip_column_suffix(expected))
+        remainder = f"{actual:%Y-%m-%d %H:%M:%S.%f}".removeprefix(text.replace("T", " "))
+        return len(text) >= len("yyyy-mm-dd") and not remainder.strip("0 :.")
+    # R appends a number to a repeated label, and writes 100000 as 1e+05.
+    if is_repeated and re.fullmatch(rf"{re.escape(str(actual))}\.?\d+", text):
+        return True
+    if isinstance(actual, int | float) and _NUMBER_TEXT.fullmatch(text):
+        return actual == (float(text) if isinstance(actual, float) else Decimal(text))
+    return bool(expected == actual)
 
 
-def _are_generated(expected_labels: list[Any], actual: Labels) -> bool:
-    """Return whether R numbered an axis for which it had no labels."""
-    has_integer_labels = isinstance(actual, pd.Index) and actual.dtype.kind in "iu"
-    names = [label if isinstance(label, str) else "" for label in expected_labels]
-    if has_integer_labels and "".join(names).isdecimal():
-        return True
-    if names and not _GENERATED_LABEL.fullmatch(strip_column_suffix(names[0])):
-        return False
-    names = list(map(strip_column_suffix, names))
-    numbers = [str(number) for number in range(1, len(names) + 1)]
-    if not any(names) or names in (numbers, [f"I{number}" for number in numbers]):
-        return True
-    return has_integer_labels and all(map(_GENERATED_LABEL.fullmatch, names))
+def _is_missing(cell: Any) -> bool:
+    return pd.isna(cell) is True
+
+
+def estimate_scale(values: FloatArray, *, by_row: bool = False) -> float | FloatArray:
+    """Return the magnitudes whose rounding reaches each entry of `values`.
+
+    A gross outlier, or a variable in a large unit, must not widen the tolerance of the others.
+    So a row's scale is its largest entry; in a table, unless `by_row`, at most the column's median.
+    """
+    magnitudes = np.where(np.isfinite(values), np.abs(values), 0)
+    min_scale = _MIN_SCALE * min(float(magnitudes.max()), 1)
+    if values.ndim == 1:
+        return min_scale
+    scale = magnitudes.max(axis=tuple(range(1, values.ndim)), keepdims=True)
+    if values.ndim == 2 and not by_row:
+        deviations = np.sqrt(np.diag(magnitudes))
+        bounds = np.outer(deviations, deviations)
+        # A covariance is at most the product of its two standard deviations.
+        if bounds.shape == values.shape and (magnitudes <= bounds * (1 + TOLERANCE)).all():
+            return bounds
+        scale = np.minimum(scale, np.quantile(magnitudes, 0.5, axis=0, method="lower"))
+    return np.maximum(scale, min_scale)
+
+
+def _extract_numbers(values: NDArray[Any]) -> tuple[FloatArray, BoolArray]:
+    """Return the numbers, with NaN for other cells, and the mask of the floats among them."""
+    if values.dtype.kind in "biuf":
+        return values.astype(np.float64), np.full(values.shape, values.dtype.kind == "f")
+    cells = values.ravel()
+    is_float = [isinstance(x, Real) and not isinstance(x, Integral) for x in cells]
+    numbers = [x if isinstance(x, Real | np.bool_) else np.nan for x in cells]
+    return np.reshape(numbers, values.shape).astype(np.float64), np.reshape(is_float, values.shape)
+
+
+def _is_same_cell(expected: Any, actual: Any) -> bool:
+    is_missing = _is_missing(expected), _is_missing(actual)
+    return all(is_missing) if any(is_missing) else np.array_equal(expected, actual)
 
 
 def _compare_values(name: str, expected: NDArray[Any], actual: Field) -> Difference:
     values = actual.values
-    tolerance = actual.tolerance if values.dtype.kind == "f" else 0.0
     if expected.dtype.kind in "biuf" and values.dtype.kind in "biuf":
-        is_equal = expected == values
-        if np.count_nonzero(is_equal) == is_equal.size and isinstance(tolerance, float):
-            return _build_exact_match(name, tolerance)
-        reference, numbers = expected.astype(np.float64), values.astype(np.float64)
-        is_equal |= np.isnan(reference) & np.isnan(numbers)
-        with np.errstate(invalid="ignore", over="ignore"):
-            gaps = np.where(is_equal, 0, np.abs(reference - numbers))
-        gaps[np.isnan(gaps)] = np.inf
-        scale = actual.scale or np.abs(reference[np.isfinite(reference)]).max(initial=0) or 1.0
+        is_equal = (expected == values) | ((expected != expected) & (values != values))
     else:
-        is_equal = np.frompyfunc(_is_same_label, 2, 1)(expected, values).astype(bool)
-        gaps, scale = np.where(is_equal, 0.0, np.inf), 1.0
-    if not gaps.size:
-        return Difference(name, True)
-    tolerances = np.broadcast_to(tolerance, gaps.shape)
-    failures = np.where(gaps > tolerances * scale, gaps, 0)
-    agrees = not failures.any()
-    worst = np.unravel_index(np.argmax(gaps if agrees else failures), gaps.shape)
-    gap = float(gaps[worst])
+        matches = map(_is_same_cell, expected.flat, values.flat, strict=True)
+        is_equal = np.fromiter(matches, bool).reshape(values.shape)
+    if np.count_nonzero(is_equal) == is_equal.size:
+        tolerance = actual.tolerance if isinstance(actual.tolerance, float) else TOLERANCE
+        return _build_exact_match(name, tolerance if values.dtype.kind == "f" else 0.0)
+    (reference, is_r_float), (numbers, is_float) = map(_extract_numbers, (expected, values))
+    tolerances = np.where(is_r_float & is_float, actual.tolerance, 0.0)
+    scale = estimate_scale(reference) if actual.scale is None else actual.scale
+    with np.errstate(all="ignore"):
+        gaps = np.abs(reference - numbers)
+        # Text and missing values have no difference, and integers above 2⁵³ none as floats.
+        gaps = np.where(is_equal, 0, np.where(gaps > 0, gaps, np.inf))
+        ratios = np.where(is_equal, 0, gaps / np.fmax(np.abs(reference), scale))
+    ratios[np.isnan(ratios)] = np.inf
+    is_failure = (ratios > tolerances) | np.isinf(gaps)
+    agrees = not is_failure.any()
+    worst = np.unravel_index(np.argmax(np.where(agrees | is_failure, ratios, -1)), gaps.shape)
     location = [
-        str(index if labels is None else labels[int(index)])
-        for index, labels in zip(worst, actual.labels or (None,) * gaps.ndim, strict=True)
+        str(index if labels is None else labels[int(index) - size])
+        for index, size, labels in zip(
+            worst, gaps.shape, actual.labels or (None,) * gaps.ndim, strict=True
+        )
     ]
     return Difference(
         name,
         agrees,
-        gap,
-        gap / float(scale),
+        float(gaps[worst]),
+        float(ratios[worst]),
         float(tolerances[worst]),
-        ", ".join(location) if gap and gaps.size > 1 else "",
-        expected.item(*worst) if gap else None,
-        values.item(*worst) if gap else None,
-        0.0 if agrees else failures,
+        ", ".join(location) if gaps.size > 1 else "",
+        expected.item(*worst),
+        values.item(*worst),
+        0.0 if agrees else np.where(is_failure, gaps, 0),
     )

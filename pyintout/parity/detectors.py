@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from scipy.spatial import KDTree
 
 from pyintout._utils.arrays import FloatArray
 from pyintout.intervals.container import IntData
-from pyintout.intervals.covariance import int_cov
+from pyintout.intervals.covariance import int_cov, int_cov_z
 from pyintout.io.r.tables import convert_by_structure
 from pyintout.io.r.values import NULL
 from pyintout.parity.calls import FUNCTIONS, RCall
@@ -20,6 +21,7 @@ from pyintout.parity.replay import Replay
 _MAX_LOG_DOUBLE = np.log(np.finfo(float).max)
 _FARNESS_SUBSAMPLE_SIZE = 25_000
 _SAMPLING_ERROR = 0.02
+_ROUNDING_ERROR = 1e-15
 # The error of R's numerical integrals and likelihood search, without and with a KDE.
 _INTEGRAL_ERROR, _KDE_INTEGRAL_ERROR = 5e-4, 5e-3
 
@@ -129,27 +131,27 @@ def detect_case_of_matrices(replay: Replay, difference: Difference) -> bool:
     return answers == ("LatentCase", "U_id", "General") and "latent_case" not in replay.arguments
 
 
-def _compute_classical_fit(replay: Replay) -> tuple[Any, Any] | None:
-    """Return the mean centers and the covariance, if R's value depends on a covariance."""
-    data = replay.arguments.get("data")
-    uses_cov = (
-        FUNCTIONS[replay.call.function_name].is_random or replay.call.function_name == "int_cov_z"
-    )
-    if not (uses_cov and isinstance(data, IntData) and len(data) > 1):
-        return None
-    return data.center_values.mean(axis=0), int_cov(data).to_numpy()
+def _compute_classical_cov(replay: Replay) -> FloatArray | None:
+    """Return the data's covariance, if R's value depends on a covariance."""
+    data, name = replay.arguments.get("data"), replay.call.function_name
+    uses_cov = FUNCTIONS[name].is_random or name == "int_cov_z"
+    is_valid = uses_cov and isinstance(data, IntData) and len(data) > 1
+    return int_cov(data).to_numpy() if is_valid else None
 
 
 def detect_shift(replay: Replay, difference: Difference) -> bool:
     """Return whether summing raw squares would lose as many digits as differ."""
-    if (
-        (fit := _compute_classical_fit(replay)) is None
-        or "cov" in replay.arguments
-        or not np.diag(fit[1]).all()
-    ):
+    if _compute_classical_cov(replay) is None or "cov" in replay.arguments:
         return False
-    relative_error = np.finfo(float).eps * np.max(fit[0] ** 2 / np.diag(fit[1]))
-    return bool(difference.relative < 1000 * relative_error)
+    data = replay.arguments["data"]
+    subset = np.asarray(replay.arguments.get("z", getattr(replay.result, "final_z", 1))) > 0
+    subset = np.broadcast_to(subset, len(data))
+    squares = (data.center_values[subset] ** 2 + data.range_values[subset] ** 2).mean(axis=0)
+    errors = 1000 * np.finfo(float).eps * squares
+    if replay.call.function_name == "int_cov_z":
+        return _is_within(difference, np.sqrt(np.outer(errors, errors)))
+    variances = np.diag(int_cov_z(subset, data))
+    return bool(variances.all() and difference.relative < np.max(errors / variances))
 
 
 def detect_determinant(replay: Replay, difference: Difference) -> bool:
@@ -158,18 +160,18 @@ def detect_determinant(replay: Replay, difference: Difference) -> bool:
         FUNCTIONS[replay.call.function_name].is_random
         and not {"z", "cov"} & replay.arguments.keys()
     )
-    if (fit := _compute_classical_fit(replay)) is None or not has_searched:
+    if (cov := _compute_classical_cov(replay)) is None or not has_searched:
         return False
-    return bool(_MAX_LOG_DOUBLE < abs(np.linalg.slogdet(fit[1])[1]) < np.inf)
+    return bool(_MAX_LOG_DOUBLE < abs(np.linalg.slogdet(cov)[1]) < np.inf)
 
 
 def detect_small_unit(replay: Replay, difference: Difference) -> bool:
     """Return whether one variance is lost in the rounding of another."""
-    if (fit := _compute_classical_fit(replay)) is None or not FUNCTIONS[
+    if (cov := _compute_classical_cov(replay)) is None or not FUNCTIONS[
         replay.call.function_name
     ].is_random:
         return False
-    variances = np.diag(np.atleast_2d(replay.arguments.get("cov", fit[1])))
+    variances = np.diag(np.atleast_2d(replay.arguments.get("cov", cov)))
     return bool(0 < variances.min() < 1e-14 * variances.max())
 
 
@@ -193,7 +195,7 @@ def detect_vectors(replay: Replay, difference: Difference) -> bool:
     """Return whether both tables were vectors, and R scored nothing."""
     if any(getattr(replay.arguments.get(name), "ndim", 0) != 1 for name in ("test_data", "data")):
         return False
-    return not np.any(np.nan_to_num(replay.call.value.members["prob.outliers"].items))
+    return not np.any(np.nan_to_num(replay.call.value.members.get("prob.outliers", NULL).items))
 
 
 def detect_farness_subsample(replay: Replay, difference: Difference) -> bool:
@@ -203,6 +205,42 @@ def detect_farness_subsample(replay: Replay, difference: Difference) -> bool:
         return False
     expected = replay.call.value.members.get("farness_probs", replay.call.value).items
     return len(expected) == len(actual) and 0 < np.abs(expected - actual).max() < _SAMPLING_ERROR
+
+
+def detect_lof_duplicates(replay: Replay, difference: Difference) -> bool:
+    """Return whether R has NaN for rows with at least k copies, and agrees elsewhere."""
+    if replay.call.function_name != "lofactor" or not _is_within(difference, np.inf):
+        return False
+    rows = np.c_[np.asarray(replay.arguments["data"], float)]
+    _, inverse, counts = np.unique(rows, axis=0, return_inverse=True, return_counts=True)
+    is_affected = np.isnan(replay.call.value.items) & (counts[inverse] > replay.arguments["k"])
+    return _is_within(difference, np.where(is_affected, np.inf, 0))
+
+
+def detect_lof_not_finite(replay: Replay, difference: Difference) -> bool:
+    """Return whether R has no factor at all, for data whose squares are not all finite."""
+    if replay.call.function_name != "lofactor" or not np.isnan(replay.call.value.items).all():
+        return False
+    with np.errstate(over="ignore"):
+        return not 0 < np.max(np.asarray(replay.arguments["data"], float) ** 2) < np.inf
+
+
+def detect_lof_one_neighbor(replay: Replay, difference: Difference) -> bool:
+    """Return whether only factors differ, in a call with k = 1."""
+    is_affected = replay.call.function_name == "lofactor" and replay.arguments["k"] == 1
+    return is_affected and _is_within(difference, np.inf)
+
+
+def detect_lof_tie(replay: Replay, difference: Difference) -> bool:
+    """Return whether the order of a rounded sum can decide which rows are neighbors."""
+    if replay.call.function_name != "lofactor" or not _is_within(difference, np.inf):
+        return False
+    rows, k = np.c_[np.asarray(replay.arguments["data"], float)], replay.arguments["k"]
+    # The squares of integers have the same sum in any order, as do two squares.
+    if rows.shape[1] < 3 or not np.isfinite(rows).all() or not (rows % 1).any():
+        return False
+    distances = KDTree(rows).query(rows, [k + 1, k + 2])[0]
+    return bool((distances[:, 1] < distances[:, 0] * (1 + _ROUNDING_ERROR)).any())
 
 
 def detect_negative_ranges(call: RCall) -> bool:

@@ -1,17 +1,33 @@
 """Our results laid out as R's, and paired with the expected result field by field."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
+from pyintout._utils.arrays import FloatArray
 from pyintout.exceptions import InputError
 from pyintout.intervals.container import IntData
 from pyintout.intervals.latent_param import LatentParameters
+from pyintout.io.r.objects import get_tree_labels
 from pyintout.io.r.tables import convert_by_structure, convert_labels
 from pyintout.io.r.values import RValue
-from pyintout.parity.comparison import TOLERANCE, Field, to_field
+from pyintout.parity.arguments import convert_arguments
+from pyintout.parity.calls import FUNCTIONS, RCall
+from pyintout.parity.comparison import (
+    ABSENT,
+    TOLERANCE,
+    Difference,
+    Field,
+    Labels,
+    compare_field,
+    estimate_scale,
+    list_r_labels,
+    to_field,
+)
 from pyintout.ranking.distances import Dist
 from pyintout.ranking.result import Ranking
 from pyintout.ranking.tree import Tree
@@ -24,49 +40,14 @@ type FieldPair = tuple[str, Field, Field]
 
 # R fits a density with the same library, but integrates its quantiles differently.
 _KDE_TOLERANCE = 5e-4
-# These are large, or depend on the version, the algorithm or the presence of labels.
+# R omits these if they are large, were not requested, or need labels that the data did not have.
 _OPTIONAL_MEMBERS = frozenset({"dist", "labels", "cor_IMCD", "outliers_names"})
+# These describe the call, or follow from the members that are compared.
+_DESCRIPTIVE_MEMBERS = frozenset(
+    {"call", "class", "method", "dist.method", "NObs", "NIVar", "LatentDist"}
+    | {"data", "dc", "diss", "dist", "order.lab"}
+)
 _NUMBER_TYPES = {"double": np.float64, "integer": np.int64, "logical": np.bool_}
-
-
-def pair_fields(expected: object, actual: object, path: str = "") -> Iterator[FieldPair]:
-    """Yield each field's name, expected value and actual value.
-
-    `expected` is an `RValue`, or a result that was converted from one.
-    """
-    if not isinstance(expected, RValue):
-        expected = convert_to_r_layout(expected)
-    actual = convert_to_r_layout(actual)
-    if isinstance(actual, dict):
-        members = expected.members if isinstance(expected, RValue) else expected
-        members = members if isinstance(members, dict) else {}
-        for name, part in actual.items():
-            member_path = f"{path}${name}" if path else name
-            if name in members:
-                if isinstance(part, np.ndarray | pd.Series):
-                    yield member_path, _convert_expected(members[name]), to_field(part)
-                else:
-                    yield from pair_fields(members[name], part, member_path)
-            elif name not in _OPTIONAL_MEMBERS:
-                raise InputError(f"R's value has no {member_path}; use the call's whole result")
-    elif isinstance(actual, _MomentList):
-        items = _list_items(expected)
-        yield f"length({path})", to_field(len(items)), to_field(len(actual))
-        for number, (item, part) in enumerate(zip(items, actual, strict=False), 1):
-            # The moments are compared by position, whatever the labels of R's matrices.
-            yield f"{path}[[{number}]]", Field(_convert_expected(item).values), part
-    elif isinstance(actual, Dist):
-        yield from pair_fields(expected, actual.to_numpy(), path)
-        labels_path = f"labels({path or 'value'})"
-        if isinstance(expected, RValue):
-            yield from pair_fields(expected.attribute("Labels"), actual.labels, labels_path)
-        elif isinstance(expected, Dist):
-            yield from pair_fields(expected.labels, actual.labels, labels_path)
-    elif isinstance(actual, pd.Index):
-        if not isinstance(expected, RValue) or expected.kind != "NULL":
-            yield path or "value", _build_label_field(expected), _build_label_field(actual)
-    else:
-        yield path or "value", _convert_expected(expected), to_field(actual)
 
 
 class _LazyMember(NamedTuple):
@@ -75,8 +56,152 @@ class _LazyMember(NamedTuple):
     compute: Callable[[], Any]
 
 
+class _RowLabels(NamedTuple):
+    """The labels of a table; the last `test_count` are of test rows that R stacked below it."""
+
+    labels: pd.Index
+    test_count: int = 0
+
+
+class _Distances(NamedTuple):
+    """R's ``dist`` object."""
+
+    values: FloatArray
+    labels: _RowLabels
+
+
 class _MomentList(list[Field]):
     """R's ``LatentParam``."""
+
+
+def compare_fields(
+    expected: object, actual: object, call: RCall | None = None, tolerance: float | None = None
+) -> list[Difference]:
+    """Compare two results. `call`, of which `expected` is the value, refines the tolerances."""
+    differences = []
+    for name, expected_field, field in pair_fields(expected, actual):
+        if call is not None and field is not ABSENT:
+            field = _adapt_to_call(name, field, call)
+        if tolerance is not None and field is not ABSENT:
+            field = replace(field, tolerance=float(tolerance))
+        differences.append(compare_field(name, expected_field, field))
+    return differences
+
+
+def _adapt_to_call(name: str, field: Field, call: RCall) -> Field:
+    function = FUNCTIONS[call.function_name]
+    # Moments that the call only passes on were not estimated, so they get no wider tolerance.
+    if field.tolerance is not TOLERANCE and (
+        "LatentCase" not in function.formals or "LatentParam" in call.match_arguments()
+    ):
+        return replace(field, tolerance=TOLERANCE)
+    if field.values.dtype.kind != "f" or not field.values.size:
+        return field
+    if call.function_name == "int_Shapley":
+        return replace(field, scale=estimate_scale(field.values, by_row=True))
+    # The terms of a mean may cancel, so its scale is the mean of their magnitudes.
+    if call.function_name == "int_mean_z":
+        arguments = convert_arguments(call)
+        scale = function.run(np.asarray(arguments["z"]), np.abs(np.asarray(arguments["x"], float)))
+    elif (call.function_name, name) == ("int_mean", "Centers"):
+        scale = convert_arguments(call)["data"].centers.abs().mean()
+    else:
+        return field
+    is_aligned = scale.size == field.values.size
+    return (
+        replace(field, scale=scale.to_numpy().reshape(field.values.shape)) if is_aligned else field
+    )
+
+
+def pair_fields(expected: object, actual: object, path: str = "") -> Iterator[FieldPair]:
+    """Yield each field's name, expected value and actual value; one of them may be `ABSENT`.
+
+    `expected` is an `RValue`, or a result that was converted from one.
+    """
+    if not isinstance(expected, RValue):
+        expected = convert_to_r_layout(expected)
+    actual, name = convert_to_r_layout(actual), path or "value"
+    if isinstance(actual, dict):
+        yield from _pair_members(_get_members(expected), actual, f"{path}$" if path else "")
+    elif isinstance(actual, _MomentList):
+        items = _list_items(expected)
+        yield f"length({path})", to_field(len(items)), to_field(len(actual))
+        for number, (item, part) in enumerate(zip(items, actual, strict=False), 1):
+            # The moments are compared by position, whatever the labels of R's matrices.
+            yield f"{path}[[{number}]]", Field(_convert_expected(item).values), part
+    elif isinstance(actual, _Distances):
+        yield name, _convert_expected(expected), Field(actual.values)
+        if isinstance(expected, RValue):
+            yield from _pair_labels(expected.attribute("Labels"), actual.labels, f"labels({name})")
+        elif isinstance(expected, _Distances):
+            yield from _pair_labels(expected.labels, actual.labels, f"labels({name})")
+    elif isinstance(actual, _RowLabels):
+        yield from _pair_labels(expected, actual, name)
+    elif actual is None:
+        # R has one NA, or an empty vector, where Python has None.
+        field = _convert_expected(expected)
+        if field.values.size > 1 or not pd.isna(field.values).all():
+            yield name, field, to_field([])
+    else:
+        yield name, _convert_expected(expected), to_field(actual)
+
+
+def _get_members(value: object) -> dict[str, Any]:
+    if not isinstance(value, RValue):
+        return {k: x for k, x in value.items() if x is not None} if isinstance(value, dict) else {}
+    members = dict(value.members)
+    if "order.lab" in members:
+        members["labels"] = get_tree_labels(value)
+    return {name: member for name, member in members.items() if member.kind != "NULL"}
+
+
+def _pair_members(
+    expected: dict[str, Any], actual: dict[str, Any], prefix: str
+) -> Iterator[FieldPair]:
+    required = [k for k, x in actual.items() if x is not None and k not in _OPTIONAL_MEMBERS]
+    missing = [name for name in required if name not in expected]
+    # Another version may drop a member; without most of them, the value is another function's.
+    if 2 * len(missing) > len(required):
+        raise InputError(f"R's value has no {prefix}{missing[0]}; use the call's whole result")
+    for name, part in actual.items():
+        if name == "outliers_names" and expected.keys() >= {name, "is_outlier"}:
+            part = _translate_labels(part, actual["is_outlier"].index, expected["is_outlier"])
+        if name not in expected:
+            yield from [(prefix + name, ABSENT, ABSENT)] * (name in missing)
+        elif isinstance(part, np.ndarray | pd.Series):
+            yield prefix + name, _convert_expected(expected[name]), to_field(part)
+        else:
+            yield from pair_fields(expected[name], part, prefix + name)
+    for name in expected:
+        if name not in actual and name not in _DESCRIPTIVE_MEMBERS:
+            yield prefix + name, ABSENT, ABSENT
+
+
+def _translate_labels(labels: NDArray[Any], index: pd.Index, r_flags: Any) -> NDArray[Any]:
+    """Replace each label of `index` by the one that `r_flags` has at the same position."""
+    (r_labels, *_) = _convert_expected(r_flags).labels or (None,)
+    translations = dict(zip(index, () if r_labels is None else r_labels, strict=False))
+    return np.fromiter((translations.get(label, label) for label in labels), object)
+
+
+def _pair_labels(expected: Any, actual: _RowLabels, name: str) -> Iterator[FieldPair]:
+    if isinstance(expected, RValue):
+        if expected.kind == "NULL":
+            return
+        is_text = expected.kind == "character"
+        labels = list(expected.items) if is_text else convert_labels(expected, len(expected.items))
+    else:
+        labels = expected.labels
+    r_labels, count = list_r_labels(labels), len(actual.labels) - actual.test_count
+
+    def build_field(labels: Labels, size: int) -> Field:
+        return Field(np.zeros(size, dtype=bool), (labels,))
+
+    if actual.test_count:
+        test_labels, r_labels = r_labels[count:], r_labels[:count]
+        test_field = build_field(actual.labels, actual.test_count)
+        yield f"{name}[test.data]", build_field(test_labels, len(test_labels)), test_field
+    yield name, build_field(r_labels, len(r_labels)), build_field(actual.labels[:count], count)
 
 
 def _list_items(value: Any) -> list[Any]:
@@ -85,16 +210,10 @@ def _list_items(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _build_label_field(labels: Any) -> Field:
-    if isinstance(labels, RValue):
-        is_text = labels.kind == "character"
-        labels = list(labels.items) if is_text else convert_labels(labels, len(labels.items))
-    return Field(np.zeros(len(labels), dtype=bool), (labels,))
-
-
 def _convert_expected(value: Any) -> Field:
     if not isinstance(value, RValue):
-        return to_field(convert_to_r_layout(value))
+        value = convert_to_r_layout(value)
+        return to_field(value.values if isinstance(value, _Distances) else value)
     if (field := _convert_plain_numbers(value)) is not None:
         return field
     if value.kind != "list" or "data.frame" in value.classes:
@@ -103,10 +222,11 @@ def _convert_expected(value: Any) -> Field:
     if len({matrix.values.shape for matrix in matrices}) != 1:
         raise InputError("R's value is a list of items of different shapes; expected matrices")
     index = convert_labels(value.attribute("names"), len(matrices))
-    # If a matrix is labeled unlike the first, compare its labels, so that the mismatch shows.
-    first = matrices[0]
-    labeled = next((matrix for matrix in matrices if not _has_same_labels(matrix, first)), first)
-    return Field(np.stack([matrix.values for matrix in matrices]), (index, *labeled.labels))
+    axes = {tuple(x if x is None else tuple(x) for x in matrix.labels) for matrix in matrices}
+    if len(axes) != 1:
+        raise InputError("R's value is a list of matrices with different dimnames")
+    values = np.stack([matrix.values for matrix in matrices])
+    return Field(values, (index, *(matrices[0].labels or (None,) * (values.ndim - 1))))
 
 
 def _convert_plain_numbers(value: RValue) -> Field | None:
@@ -126,13 +246,6 @@ def _convert_plain_numbers(value: RValue) -> Field | None:
     return Field(values, tuple(x.items if x.kind == "character" else None for x in names))
 
 
-def _has_same_labels(first: Field, second: Field) -> bool:
-    return all(
-        labels is None or (other is not None and list(labels) == list(other))
-        for labels, other in zip(first.labels, second.labels, strict=False)
-    )
-
-
 def convert_to_r_layout(result: Any) -> Any:
     """Return a dict for a result that is a list or an S4 object in R; else an array or `result`."""
     match result:
@@ -141,15 +254,18 @@ def convert_to_r_layout(result: Any) -> Any:
         case Ranking():
             return _convert_ranking(result)
         case Tree():
-            return _convert_tree(result) | {"labels": result.labels}
+            tree = {"merge": result.merge, "height": result.height, "order": result.order + 1}
+            return tree | {"labels": _RowLabels(result.labels)}
+        case Dist():
+            return _Distances(result.to_numpy(), _RowLabels(result.labels))
         case IntData():
             return {
-                "Centers": result.centers,
-                "Ranges": result.ranges,
+                "Centers": to_field(result.centers, scale=result.range_values),
+                "Ranges": to_field(result.ranges, scale=0.0),
                 "LatentParam": _convert_moments(result),
                 "LatentCase": result.latent_case,
-                "ObsNames": result.index,
-                "VarNames": result.columns,
+                "ObsNames": _RowLabels(result.index),
+                "VarNames": _RowLabels(result.columns),
                 "NbMicroUnits": result.nb_micro_units,
             }
         case LatentParameters():
@@ -162,19 +278,20 @@ def convert_to_r_layout(result: Any) -> Any:
             }
         case ImcdFit():
             return {
-                "mean_IMCD_c": result.mean_c,
-                "mean_IMCD_r": result.mean_r,
+                "mean_IMCD_c": to_field(result.mean_c, scale=_get_deviations(result)),
+                "mean_IMCD_r": to_field(result.mean_r, scale=0.0),
                 "cov_IMCD": result.cov,
-                **({} if result.cor is None else {"cor_IMCD": result.cor}),
+                "cor_IMCD": result.cor,
                 "final_z": result.final_z,
                 "robust_dist": result.robust_dist,
                 **_convert_cutoff(result),
             }
         case Outliers():
-            # R names the outliers only if the distances have names.
-            has_names = not isinstance(result.is_outlier.index, pd.RangeIndex)
-            names = {"outliers_names": np.array(result.outliers_names, object)} if has_names else {}
-            return {**names, "is_outlier": result.is_outlier, **_convert_cutoff(result)}
+            return {
+                "outliers_names": np.fromiter(result.outliers_names, object),
+                "is_outlier": result.is_outlier,
+                **_convert_cutoff(result),
+            }
         case Farness(cutoff_value=None):
             return result.farness_probs
         case Farness():
@@ -185,34 +302,33 @@ def convert_to_r_layout(result: Any) -> Any:
     return result
 
 
-def _convert_tree(tree: Tree) -> dict[str, Any]:
-    return {"merge": tree.merge, "height": tree.height, "order": tree.order + 1}
+def _get_deviations(fit: ImcdFit) -> FloatArray | None:
+    deviations = np.sqrt(np.abs(np.diag(fit.cov)))
+    return deviations if deviations.shape == fit.mean_c.shape else None
 
 
 def _convert_ranking(ranking: Ranking) -> dict[str, Any]:
-    scores = ranking.prob_outliers
-    fields: dict[str, Any] = {"rank.outliers": ranking.rank_outliers + 1, "prob.outliers": scores}
-    if ranking.test_data is None:
-        fields |= {"hie": ranking.hie, "dist": _LazyMember(lambda: ranking.dist)}
-    else:
-        # When R stacks the two tables, it numbers unlabeled rows and renames repeated labels.
-        if isinstance(ranking.data, pd.DataFrame) and scores.index.isin(ranking.data.index).any():
-            fields["prob.outliers"] = scores.to_numpy()
-        fields |= {
-            "hie": _convert_tree(ranking.hie),
-            "dist": _LazyMember(lambda: ranking.dist.to_numpy()),
-        }
-    if not ranking.has_dist:
-        del fields["dist"]
+    scores, labels = ranking.prob_outliers, _RowLabels(ranking.hie.labels)
+    index = scores.index
+    if isinstance(ranking.data, pd.DataFrame | IntData) and ranking.test_data is not None:
+        index = ranking.data.index.append(index)
+        labels = _RowLabels(index, len(scores))
+    fields = {
+        "rank.outliers": ranking.rank_outliers + 1,
+        "prob.outliers": Field(scores.to_numpy(), (index,)),
+        "hie": convert_to_r_layout(ranking.hie) | {"labels": labels},
+    }
+    if ranking.has_dist:
+        fields["dist"] = _LazyMember(lambda: _Distances(ranking.dist.to_numpy(), labels))
     return fields
 
 
 def _convert_cutoff(result: ImcdFit | Outliers) -> dict[str, Any]:
-    return {
-        "cutoff": result.cutoff,
-        "cutoff_value": result.cutoff_value,
-        "farness_probs": result.farness_probs,
-    }
+    limits: Any = result.cutoff_value
+    # The lower of two fences is a difference, which may be near 0.
+    if isinstance(limits, tuple):
+        limits = to_field(limits, scale=max(map(abs, limits)))
+    return {"cutoff": result.cutoff, "cutoff_value": limits, "farness_probs": result.farness_probs}
 
 
 def _convert_moments(result: IntData | LatentParameters) -> _MomentList:
@@ -225,5 +341,5 @@ def _convert_moments(result: IntData | LatentParameters) -> _MomentList:
         is_kde = np.broadcast_to(np.array(result.latent_dist) == "KDE", size)
         tolerance[(is_kde | is_kde[:, None]) & ~np.eye(size, dtype=bool)] = _KDE_TOLERANCE
         labels = (result.columns,) * 2 if isinstance(result, IntData) else ()
-    fields = [Field(mean, labels, scale=1.0) for mean in means]
+    fields = [Field(mean, labels[: mean.ndim], scale=1.0) for mean in means]
     return _MomentList([Field(second_moments, labels, tolerance, 1.0), *fields])

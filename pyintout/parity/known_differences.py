@@ -21,7 +21,8 @@ class KnownDifference:
     note, evidence : str
         What differs, and how one can tell that this is the cause.
     emulate : callable
-        Yields argument overrides, with which a replay may reproduce R's value.
+        Yields argument overrides (None removes an argument), with which a replay may reproduce
+        R's value.
     covers : callable
         Returns whether the difference accounts for one field's mismatch.
     explain : callable
@@ -73,9 +74,15 @@ KNOWN_DIFFERENCES = {
         r_emulation.use_zero_mode,
     ),
     "one_mean": KnownDifference(
-        "Given only one of mean_c and mean_r, R discards it.",
+        "Given only one of mean_c and mean_r, AIDA up to 0.2.1 discards it.",
         "The call was replayed without that mean.",
         r_emulation.drop_single_mean,
+    ),
+    "mean_with_z": KnownDifference(
+        "Given z and mean, R takes only the covariance from z, although its help says that z "
+        "overrules mean; pyintout rejects the two together.",
+        "The call was replayed with mean, and with cov=int_cov_z(z, data).",
+        r_emulation.use_subset_cov,
     ),
     "minkowski": KnownDifference(
         "R ignores the Minkowski degree p in clus, and uses 2.",
@@ -200,6 +207,29 @@ KNOWN_DIFFERENCES = {
         "maximum) within a relative 1e-12, and R's heights and scores follow from R's tree.",
         explain=tree_ties.explain_rounded_tie,
     ),
+    "lof_duplicates": KnownDifference(
+        "R's factor of a row with at least k copies is ∞/∞, or NaN; pyintout's is 1.",
+        "Only those rows differ, and R's factors there are NaN.",
+        covers=detectors.detect_lof_duplicates,
+    ),
+    "lof_not_finite": KnownDifference(
+        "One missing value, or squares that overflow or underflow, leave R with no factor for any "
+        "row; pyintout scores the complete rows, in any unit.",
+        "The data has such a value, and all of R's factors are missing.",
+        covers=detectors.detect_lof_not_finite,
+    ),
+    "lof_one_neighbor": KnownDifference(
+        "With k = 1, R's factors do not follow the definition, and depend on the unit.",
+        "k is 1. For 0, 1, 3, 7, 20 the last factor is 13/4, and R gives 6.5.",
+        covers=detectors.detect_lof_one_neighbor,
+    ),
+    "lof_tie": KnownDifference(
+        "Distances tie up to rounding, so R's neighborhoods depend on the order in which its BLAS "
+        "sums, and on the row order. Both results are valid.",
+        "The data has fractions and at least three columns, and some row's distances to its "
+        "k-th and next neighbors agree within a relative 1e-15.",
+        covers=detectors.detect_lof_tie,
+    ),
     "negative_ranges": KnownDifference(
         "R accepts intervals with a negative range; pyintout rejects them. Check that Seq "
         "describes the columns.",
@@ -267,6 +297,7 @@ def _iter_replays(
         for emulated in combinations(overrides, count):
             for selection in product(*(overrides[known] for known in emulated)):
                 changed = arguments | {k: v for override in selection for k, v in override.items()}
+                changed = {name: value for name, value in changed.items() if value is not None}
                 try:
                     emulated_result = replay_call(call, changed)
                 except InputError:

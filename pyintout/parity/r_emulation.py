@@ -110,10 +110,16 @@ def drop_ignored_arguments(call: RCall, arguments: Arguments) -> Iterator[Argume
         yield {"test_data": None, "power": 1}
     elif call.function_name == "IMah_dist" and "z" in arguments:
         yield dict.fromkeys(("mean_c", "mean_r", "cov"))
-    elif call.function_name == "int_cov" and "data" in arguments:
-        yield dict.fromkeys(arguments.keys() - {"data"})
+    elif call.function_name in ("int_cov", "int_cor") and arguments.keys() & {"data", "cov"}:
+        yield dict.fromkeys(arguments.keys() - {"cov" if "cov" in arguments else "data"})
     elif call.function_name == "daisy" and "weights" in arguments:
         yield {"weights": None}
+
+
+def use_subset_cov(call: RCall, arguments: Arguments) -> Iterator[Arguments]:
+    """Take only the covariance from `z`, if a barycenter is given too."""
+    if arguments.keys() >= {"data", "z", "mean"}:
+        yield {"z": None, "cov": int_cov_z(arguments["z"], arguments["data"])}
 
 
 def drop_ignored_types(call: RCall, arguments: Arguments) -> Iterator[Arguments]:

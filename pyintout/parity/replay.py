@@ -7,7 +7,7 @@ import inspect
 import warnings
 from annotationlib import Format
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -20,8 +20,8 @@ from pyintout.io.r.tables import convert_by_structure
 from pyintout.io.r.values import RValue
 from pyintout.parity.arguments import convert_arguments
 from pyintout.parity.calls import FUNCTIONS, RCall
-from pyintout.parity.comparison import TOLERANCE, Difference, compare_field
-from pyintout.parity.fields import pair_fields
+from pyintout.parity.comparison import Difference
+from pyintout.parity.fields import compare_fields
 
 TOP_RANK_COUNT = 10
 # The arguments that can take a result, or a field of one. The others are settings.
@@ -85,17 +85,7 @@ def replay_call(call: RCall, arguments: Mapping[str, Any]) -> Any:
 
 def compare_with_call(call: RCall, result: object) -> list[Difference]:
     """Compare each field of R's value with that of `result`."""
-    # Moments that the call only passes on were not estimated, so they get no wider tolerance.
-    is_estimated = (
-        "LatentCase" in FUNCTIONS[call.function_name].formals
-        and "LatentParam" not in call.match_arguments()
-    )
-    differences = []
-    for name, expected, actual in pair_fields(call.value, result):
-        if not is_estimated and actual.tolerance is not TOLERANCE:
-            actual = replace(actual, tolerance=TOLERANCE)
-        differences.append(compare_field(name, expected, actual))
-    return differences
+    return compare_fields(call.value, result, call)
 
 
 @functools.cache

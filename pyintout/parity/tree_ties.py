@@ -31,7 +31,7 @@ def explain_rounded_tie(replay: Replay, mismatches: Sequence[Difference]) -> str
     is_ranking = isinstance(result, Ranking)
     actual_tree = result.hie if isinstance(result, Ranking) else result
     try:
-        r_tree = to_python(value.members["hie"] if is_ranking else value)
+        r_tree = to_python(value.members.get("hie", value) if is_ranking else value)
         if not isinstance(r_tree, Tree) or r_tree.merge.shape != actual_tree.merge.shape:
             return None
         steps = np.flatnonzero((r_tree.merge != actual_tree.merge).any(axis=1))

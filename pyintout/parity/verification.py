@@ -22,6 +22,12 @@ type Verdict = Literal["reproduced", "known difference", "differs", "unusable"]
 type _Outcome = tuple[Any, list[Difference], dict[str, str]]
 
 _COLUMNS = ("field", "difference", "relative", "tolerance", "where", "r", "python")
+_VERDICTS = {(True, True): "reproduced", (True, False): "differs", (False, True): "not compared"}
+_VARIABLE_FIELDS = ("VarNames", "_IMCD", "_IMCD_c", "_IMCD_r")
+_OTHER_INPUT_MESSAGE = (
+    "the inputs differ: the rows do not have R's labels. To reuse R's rows, such as those of a "
+    "random split, take them from call.arguments"
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -92,9 +98,10 @@ class Verification:
     def to_frame(self) -> pd.DataFrame:
         """Return one row per field of R's result.
 
-        ``difference`` is the largest one, and ``relative`` is that divided by the field's scale,
-        which may reach ``tolerance``. ``where`` gives its labels or positions, ``r`` and
-        ``python`` the two values there, and ``verdict`` is ``"reproduced"`` or ``"differs"``.
+        A row describes the field's worst entry. ``relative`` is its ``difference`` divided by its
+        scale, and may reach ``tolerance``. ``where`` gives its labels or positions, and ``r`` and
+        ``python`` its two values. ``verdict`` is ``"reproduced"``, ``"differs"`` or
+        ``"not compared"``.
         """
         table = pd.DataFrame(self._list_rows(), columns=[*_COLUMNS, "verdict"], dtype=object)
         number_types = dict.fromkeys(("difference", "relative", "tolerance"), float)
@@ -112,6 +119,7 @@ class Verification:
             "reproduced": None if self.error is not None else self.reproduced,
             **({} if self.error is None else {"error": self.error}),
             "explanations": dict(self.explanations),
+            "not_compared": list(self.not_compared),
             "fields": [{k: _to_json(v) for k, v in row.items()} for row in self._list_rows()],
         }
 
@@ -128,7 +136,7 @@ class Verification:
     def _list_rows(self) -> list[dict[str, Any]]:
         return [
             {name: getattr(difference, name) for name in _COLUMNS}
-            | {"verdict": "reproduced" if difference.agrees else "differs"}
+            | {"verdict": _VERDICTS[difference.is_compared, difference.agrees]}
             for difference in self._differences
         ]
 
@@ -144,11 +152,14 @@ def get_worst_difference(verification: Verification) -> Difference | None:
 
 def describe_mismatches(verification: Verification) -> list[str]:
     """Describe each field that differs, with both values at full precision."""
-    return [
-        f"{difference.field}{f' at {difference.where}' if difference.where else ''}: "
-        f"R has {difference.r}, and Python has {difference.python}"
-        for difference in verification._differences
-        if not difference.agrees
+    mismatches = [x for x in verification._differences if not x.agrees]
+    # A call from a file was replayed on R's own input.
+    has_other_rows = verification.source is None and any(
+        x.where.startswith("label ") and not x.field.endswith(_VARIABLE_FIELDS) for x in mismatches
+    )
+    return [_OTHER_INPUT_MESSAGE] * has_other_rows + [
+        f"{x.field}{f' at {x.where}' if x.where else ''}: R has {x.r}, and Python has {x.python}"
+        for x in mismatches
     ]
 
 

@@ -16,9 +16,9 @@ from pyintout.robust import yeo_johnson
 from pyintout.testing import assert_matches_r
 from r_reference import bridge, fixtures
 from r_reference.agreement import describe_record_mismatches
-from r_reference.cases import ALL_GROUPS, GROUPS
+from r_reference.cases import ALL_GROUPS, EARLIER_GROUPS, GROUPS
 
-CASES = [(group, case) for group, cases in GROUPS.items() for case in cases]
+CASES = [(group, case) for group, cases in (GROUPS | EARLIER_GROUPS).items() for case in cases]
 
 
 def parametrize_cases(*, is_different):
@@ -63,11 +63,11 @@ def test_the_seed_changes_the_r_result_in_the_cases_that_test_it():
 
 def test_every_function_and_known_difference_has_a_case():
     called = {load_call(group, case.name).function_name for group, case in CASES}
-    assert FUNCTIONS.keys() - called == {"int_mean", "int_cor"}  # AIDA 0.2.0 does not have them.
+    assert FUNCTIONS.keys() == called
     covered = {name for _, case in CASES for name in case.known_differences}
     # These have tests of their own: they depend on the record, the platform or a large input.
     assert KNOWN_DIFFERENCES.keys() - covered == {
-        *("no_seed", "r_error", "other_generator", "rounded_tie", "farness_subsample")
+        *("no_seed", "other_generator", "rounded_tie", "farness_subsample")
     }
 
 
@@ -117,6 +117,9 @@ def test_the_fixtures_come_from_the_pinned_versions():
     directory, versions = Path(fixtures.__file__).parent, fixtures.load_file("manifest")["versions"]
     for name, package in bridge.ORIGINALS.items():
         assert versions[name] == package["version"]
+    for group, case in CASES:
+        version = group.removeprefix("aida-") if group in EARLIER_GROUPS else versions["AIDA"]
+        assert fixtures.load_file(group)[case.name]["list"]["versions"]["character"] == [version]
     environment = (directory / "environment.yml").read_text("utf-8")
     assert f"r-base={versions['R']}\n" in environment
     assert f"rpy2=={versions['rpy2']}\n" in environment

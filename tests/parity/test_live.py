@@ -1,5 +1,7 @@
 """Comparisons with R in this process. They need rpy2 and the originals: see docs/parity.md."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,25 +13,39 @@ from pyintout.parity.replay import compare_with_call
 from pyintout.parity.verification import verify_call
 from r_reference import bridge
 from r_reference.agreement import describe_record_mismatches
+from r_reference.cases import EARLIER_GROUPS, GROUPS
 from r_reference.random_cases import generate_case
 
 pytestmark = pytest.mark.live
+RANDOM_INPUT_DIFFERENCES = {"saturated_farness", "farness_tie", "kde_bandwidth", "lof_duplicates"}
 
 
 def evaluate_in_r(code):
     return to_python(bridge.evaluate_code(code))
 
 
+def has_int_mean():
+    return f"aida-{bridge.get_aida_version()}" not in EARLIER_GROUPS
+
+
 def test_random_case(case_number):
-    case = generate_case(case_number)
+    case = generate_case(case_number, has_int_mean=has_int_mean())
     record = bridge.record_call(case.call, case.seed)
     mismatches = describe_record_mismatches(record)
     if mismatches:
         # Valid random input can trigger these, which are confirmed by emulating R.
         names = verify_call(RCall.from_record(record)).explanations.keys()
-        if known_names := names & {"saturated_farness", "farness_tie", "kde_bandwidth"}:
+        if known_names := names & RANDOM_INPUT_DIFFERENCES:
             pytest.xfail(", ".join(known_names))
     assert mismatches == [], f"set.seed({case.seed}); {case.call}"
+
+
+@pytest.mark.parametrize("case", GROUPS["faults"], ids=lambda case: case.name)
+def test_the_installed_version_has_the_known_difference(case):
+    if not has_int_mean() and re.search(r"int_mean\(|int_cor|IMCD\(symmetric, 0", case.call):
+        pytest.skip("the call needs AIDA 0.2.2")
+    verification = verify_call(RCall.from_record(bridge.record_call(case.call, case.seed)))
+    assert tuple(verification.explanations) == case.known_differences
 
 
 def test_an_infinite_loop_times_out():

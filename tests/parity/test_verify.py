@@ -9,6 +9,7 @@ import pytest
 import rdata
 
 import pyintout as po
+from pyintout.io.r.objects import to_python
 from pyintout.parity.calls import RCall
 from pyintout.parity.verification import verify_call
 from r_reference import fixtures
@@ -52,6 +53,7 @@ def test_a_mismatch_is_located_explained_and_ready_for_json():
         ("beta_2_5", ["LatentParam", "list", 1]),
         ("triangular_-0.5_0.3", ["LatentParam", "list", 0]),
         ("endpoints", ["Centers", "list", "Food.Centers"]),
+        ("lof_duplicates", []),
         ("degenerate", ["Ranges", "list", "a.Ranges"]),
         ("minkowski", ["prob.outliers"]),
         ("one_variable", ["1"]),
@@ -65,20 +67,43 @@ def test_a_mismatch_is_located_explained_and_ready_for_json():
     ],
 )
 def test_a_known_difference_is_not_reported_if_anything_else_differs_too(name, path):
-    record, verify = load_editable("faults", name)
+    record, verify = load_editable("aida-0.2.0" if name == "degenerate" else "faults", name)
     assert verify().explanations
     node = next(iter(record["value"].values()))
-    node = node if path[0] in node else record["value"]
+    node = node if path and path[0] in node else record["value"]
     for key in path:
         node = node[key]
-    node["double"][0] += 0.01
+    node["double"][0 if path else -1] += 0.01
     assert not verify().reproduced
     assert verify().explanations == {}
 
 
 def test_the_older_default_is_not_reported_for_a_newer_aida():
-    call = RCall.from_record(fixtures.load_record("faults", "degenerate"))
+    call = RCall.from_record(fixtures.load_record("aida-0.2.0", "degenerate"))
     assert verify_call(replace(call, versions={"AIDA": "0.2.1"})).explanations == {}
+
+
+@pytest.mark.parametrize(
+    ("group", "name"),
+    [("imcd", "general_farness"), ("outliers", "farness"), ("ranking", "test_data")],
+)
+def test_an_added_or_dropped_field_is_reported_as_not_compared(group, name):
+    original = fixtures.load_file(group)[name]["list"]["value"]["list"]
+    for dropped in original.keys() - {"dist", "outliers_names"}:
+        record, verify = load_editable(group, name)
+        members = record["value"]["list"]
+        del members[dropped]
+        members["added"] = {"double": [1.0]}
+        verification = verify()
+        assert verification.reproduced
+        assert verification.not_compared == (dropped, "added")
+        assert verification.to_frame().loc[dropped, "verdict"] == "not compared"
+        assert verification.to_dict()["not_compared"] == [dropped, "added"]
+        assert to_python(fixtures.decode_value(record["value"])) is not None
+        # The other fields are still compared.
+        numbers = next(x[k] for x in members.values() for k in ("double", "integer") if k in x)
+        numbers[0] += 1
+        assert verify().verdict == "differs"
 
 
 def test_a_missing_seed_is_reported_only_where_it_matters():

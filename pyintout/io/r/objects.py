@@ -24,6 +24,7 @@ from pyintout.shapley.results import Decomposition, Interactions
 
 _UNIFORM_DELTA = 1 / 12
 _TERMS = ["Centers", "Ranges", "CentersRanges"]
+_CUTOFF_MEMBERS = ("cutoff", "cutoff_value")
 _DISTRIBUTION_PARAMETERS = ("TriangParam", "BetaParam.a", "BetaParam.b")
 
 
@@ -120,13 +121,17 @@ def _get_cutoff_value(value: RValue) -> Any:
 
 
 def _convert_imcd_fit(value: RValue) -> ImcdFit:
-    matrix = convert_by_structure(_get_member(value, "cov_IMCD"))
-    cov = pd.DataFrame(matrix if np.ndim(matrix) else [[matrix]])
+    def get_matrix(name: str) -> pd.DataFrame:
+        matrix = convert_by_structure(value.members[name])
+        return pd.DataFrame(matrix if np.ndim(matrix) else [[matrix]])
+
+    cov = get_matrix("cov_IMCD")
     names = cov.columns
     return ImcdFit(
         mean_c=pd.Series(_get_member(value, "mean_IMCD_c").items, names, name="mean_c"),
         mean_r=pd.Series(_get_member(value, "mean_IMCD_r").items, names, name="mean_r"),
         cov=cov,
+        cor=get_matrix("cor_IMCD") if value.members.get("cor_IMCD", NULL).kind != "NULL" else None,
         final_z=_get_series(value, "final_z", bool),
         robust_dist=_get_series(value, "robust_dist").rename("distance"),
         cutoff=convert_by_structure(_get_member(value, "cutoff")),
@@ -182,11 +187,17 @@ def _convert_dist(value: RValue) -> Dist:
     return Dist(value.items, names, "gower" if method == "mixed" else method)
 
 
+def get_tree_labels(value: RValue) -> RValue:
+    """Return a tree's labels in row order, or NULL; ``diana`` stores them in leaf order."""
+    if leaves := value.members.get("order.lab", NULL).items:
+        order = _get_member(value, "order").items
+        return RValue("character", [leaves[k] for k in np.argsort(order)])
+    return value.members.get("labels", NULL)
+
+
 def _convert_tree(value: RValue) -> Tree:
     order = np.atleast_1d(convert_by_structure(_get_member(value, "order"))) - 1
-    names = value.members.get("labels", NULL)
-    if leaves := value.members.get("order.lab", NULL).items:
-        names = RValue("character", [leaves[k] for k in np.argsort(order)])
+    names = get_tree_labels(value)
     merge, height = (_get_member(value, name).items for name in ("merge", "height"))
     method = (
         "diana" if "diana" in value.classes else convert_by_structure(_get_member(value, "method"))
@@ -215,8 +226,11 @@ _CONVERTERS_BY_CLASS: dict[str, Callable[[RValue], Any]] = {
     "diana": _convert_tree,
 }
 _CONVERTERS_BY_MEMBERS: list[tuple[set[str], Callable[[RValue], Any]]] = [
-    ({"mean_IMCD_c", "mean_IMCD_r", "cov_IMCD", "final_z", "robust_dist"}, _convert_imcd_fit),
-    ({"outliers_names", "is_outlier", "cutoff", "cutoff_value"}, _convert_outliers),
+    (
+        {"mean_IMCD_c", "mean_IMCD_r", "cov_IMCD", "final_z", "robust_dist", *_CUTOFF_MEMBERS},
+        _convert_imcd_fit,
+    ),
+    ({"is_outlier", *_CUTOFF_MEMBERS}, _convert_outliers),
     ({"LatentParam", "LatentCase", *_DISTRIBUTION_PARAMETERS}, _convert_latent_parameters),
     ({"farness_probs", "cutoff_value"}, _convert_farness),
     ({"rank.outliers", "prob.outliers", "hie"}, _convert_ranking),
