@@ -119,6 +119,8 @@ def test_a_wrong_or_missing_member_fails():
     for name in ("cor", "farness_probs", "cutoff_value"):
         for expected in (call, call.value):
             assert not compare_results(replace(call.replay(), **{name: None}), expected)
+    fit = call.replay()
+    assert not compare_results(replace(fit, mean_c=fit.mean_c.set_axis(fit.cov.index[::-1])), call)
     call = load_call("outliers", "adjbox")
     for names in ([], ["u1", "u2"], call.value.outliers_names[::-1]):
         for expected in (call, call.value):

@@ -210,8 +210,9 @@ def estimate_scale(values: FloatArray, *, by_row: bool = False) -> float | Float
     if values.ndim == 2 and not by_row:
         deviations = np.sqrt(np.diag(magnitudes))
         bounds = np.outer(deviations, deviations)
-        # A covariance is at most the product of its two standard deviations.
-        if bounds.shape == values.shape and (magnitudes <= bounds * (1 + TOLERANCE)).all():
+        # A covariance matrix is symmetric, and bounded by the products of standard deviations.
+        is_bounded = bounds.shape == values.shape and (magnitudes <= bounds * (1 + TOLERANCE)).all()
+        if is_bounded and (np.abs(values - values.T) <= TOLERANCE * bounds).all():
             return bounds
         scale = np.minimum(scale, np.quantile(magnitudes, 0.5, axis=0, method="lower"))
     return np.maximum(scale, min_scale)

@@ -14,7 +14,7 @@ from pyintout.intervals.container import IntData
 from pyintout.intervals.latent_param import LatentParameters
 from pyintout.io.r.objects import get_tree_labels
 from pyintout.io.r.tables import convert_by_structure, convert_labels
-from pyintout.io.r.values import RValue
+from pyintout.io.r.values import NULL, RValue
 from pyintout.parity.arguments import convert_arguments
 from pyintout.parity.calls import FUNCTIONS, RCall
 from pyintout.parity.comparison import (
@@ -152,6 +152,12 @@ def _get_members(value: object) -> dict[str, Any]:
     members = dict(value.members)
     if "order.lab" in members:
         members["labels"] = get_tree_labels(value)
+    # R leaves the means unnamed, although it names their variables in the covariance.
+    for names in members.get("cov_IMCD", NULL).attribute("dimnames").items[:1]:
+        for name in members.keys() & {"mean_IMCD_c", "mean_IMCD_r"}:
+            members[name] = replace(
+                members[name], attributes={"names": names, **members[name].attributes}
+            )
     return {name: member for name, member in members.items() if member.kind != "NULL"}
 
 

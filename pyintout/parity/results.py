@@ -1,7 +1,6 @@
 """`compare_results`: compare a result of the user's own Python code with R's."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,9 +8,11 @@ import pandas as pd
 from pyintout._utils.arrays import IndexArray, validate_real
 from pyintout.exceptions import InputError, InputTypeError, Parameter
 from pyintout.parity.comparison import (
+    TOLERANCE,
     Difference,
     Field,
     build_mismatch,
+    compare_field,
     has_row_numbers,
     list_r_labels,
 )
@@ -150,24 +151,31 @@ def _compare_groups(
         )
     r_table = pd.concat([ranking.to_frame() for ranking in rankings])
     labels = [str(x) for ranking in rankings for x in list_r_labels(ranking.prob_outliers.index)]
-    outcomes = []
-    for indices in _iter_row_indices(table, labels):
-        if len(indices) != len(labels):
-            outcomes.append(
-                [build_mismatch("rows", "", *(f"{len(x):,}" for x in (labels, indices)))]
-            )
-        elif len(unmatched := np.flatnonzero(indices < 0)):
-            where, label = f"label {unmatched[0]}", labels[unmatched[0]]
-            outcomes.append([build_mismatch("score", where, label, "no such row")])
-        else:
-            aligned = r_table.set_axis(indices).reindex(range(len(table)))
-            outcomes.append([])
-            for name, limit in (("score", tolerance), ("rank", 0.0)):
-                fields = (x[name].to_numpy(float, na_value=np.nan) for x in (aligned, table))
-                expected, actual = (Field(values, (table.index,)) for values in fields)
-                (difference,) = compare_fields(expected, actual, tolerance=limit)
-                outcomes[-1].append(replace(difference, field=name))
-    return min(outcomes, key=lambda x: (sum(not y.agrees for y in x) > 0, -len(x)))
+    r_table["label"] = labels
+    outcomes = [
+        _compare_rows(table, r_table, indices, tolerance)
+        for indices in _iter_row_indices(table, labels)
+    ]
+    # Prefer the reading of the labels under which everything agrees, then one that finds all rows.
+    return max(outcomes, key=lambda outcome: (all(x.agrees for x in outcome), len(outcome)))
+
+
+def _compare_rows(
+    table: pd.DataFrame, r_table: pd.DataFrame, indices: IndexArray, tolerance: float | None
+) -> list[Difference]:
+    """Compare each row of `r_table` with the row of `table` at its entry of `indices`."""
+    if len(indices) != len(r_table):
+        return [build_mismatch("scored rows", "", str(len(r_table)), str(len(indices)))]
+    if indices[first := indices.argmin()] < 0:
+        return [build_mismatch("score", f"label {first}", r_table["label"].iloc[first], "none")]
+    tables = r_table.set_axis(indices).reindex(range(len(table))), table
+    differences = []
+    for name, limit in (("score", TOLERANCE if tolerance is None else tolerance), ("rank", 0)):
+        columns = (x[name].to_numpy(float, na_value=np.nan) for x in tables)
+        differences.append(
+            compare_field(name, *(Field(x, (table.index,), float(limit)) for x in columns))
+        )
+    return differences
 
 
 def _iter_row_indices(table: pd.DataFrame, labels: list[str]) -> Iterator[IndexArray]:

@@ -92,13 +92,15 @@ def _are_valid_merges(tree: Tree, matrix: FloatArray) -> bool:
     row_minima = matrix.min(axis=1)
     sizes = np.ones(len(matrix))
     slots: list[int] = []
-    for nodes, height in zip(tree.merge.tolist(), heights, strict=True):
+    # A height may be a difference of earlier ones, whose rounding it then inherits.
+    tolerances = TOLERANCE * np.maximum.accumulate(np.abs(heights))
+    for nodes, height, tolerance in zip(tree.merge.tolist(), heights, tolerances, strict=True):
         first, second = sorted(-node - 1 if node < 0 else slots[node - 1] for node in nodes)
         distance = matrix[first, second]
         limit = distance - _TIE_TOLERANCE * abs(distance)
         stale_rows = np.flatnonzero(row_minima < limit)
         row_minima[stale_rows] = matrix[stale_rows].min(axis=1)
-        if row_minima.min() < limit or abs(distance - height) > TOLERANCE * abs(heights).max():
+        if row_minima.min() < limit or abs(distance - height) > tolerance:
             return False
         merged = _update_distances(str(tree.method), matrix, sizes, first, second)
         merged[[first, second]] = np.inf
@@ -146,7 +148,7 @@ def _are_valid_splits(tree: Tree, matrix: FloatArray) -> bool:
             continue
         rows, heights = tree.order[start:stop], tree.height[start : stop - 1]
         block = matrix[np.ix_(rows, rows)]
-        if abs(block.max() - heights.max()) > TOLERANCE * tree.height.max():
+        if abs(block.max() - heights.max()) > TOLERANCE * heights.max():
             return False
         for left_size in (np.flatnonzero(heights == heights.max()) + 1).tolist():
             is_left = np.arange(len(rows)) < left_size

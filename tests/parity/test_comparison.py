@@ -133,6 +133,7 @@ COVARIANCE = np.array([[1e18, 1e3, 0], [1e3, 1e-6, 1e-21], [0, 1e-21, 1.0]])
         ([0.0, 1.0], [1e-16, 1.0], True),
         ([1e-20, 2e-20], [0.0, 0.0], False),
         (COVARIANCE, COVARIANCE + 1e-12 * np.sqrt(np.outer(*[np.diag(COVARIANCE)] * 2)), True),
+        ([[1e10, 1e4], [1.0, 1.0]], [[1e10, 1e4], [1.000001, 1.0]], False),
         (COVARIANCE, COVARIANCE + np.diag([0, 1e-12, 0]), False),
     ],
 )
