@@ -204,7 +204,9 @@ def encode_typed_columns(table: pd.DataFrame, types: list[str] | None = None) ->
     terms = np.array(
         [_TERMS_BY_TYPE.get(column_type, codes.ABSOLUTE) for column_type in types], np.intp
     )
-    return Coordinates(np.array(columns), terms, np.ones(len(types)), codes.WEIGHTED_MEAN)
+    # R's NA is a signaling NaN, which `np.fmin` need not skip and on which arithmetic warns.
+    values = np.where(np.isnan(columns), np.nan, columns)
+    return Coordinates(values, terms, np.ones(len(types)), codes.WEIGHTED_MEAN)
 
 
 def scale_to_unit_range(coordinates: Coordinates) -> Coordinates:

@@ -139,3 +139,13 @@ def test_standardized_distances_are_identical_to_r(metric, seed):
     x = np.array(r("as.numeric(x)")).reshape(4, 60).T
     expected = r(f"as.numeric(cluster::daisy(x, '{metric}', TRUE))")
     assert_array_equal(po.daisy(x, metric, True).to_numpy(), expected)
+
+
+@pytest.mark.parametrize("options", [{"stand": True}, {"metric": "gower"}])
+@pytest.mark.parametrize("row", [0, 2, 4])
+def test_r_missing_value_is_treated_as_nan(options, row):
+    x = np.column_stack([[1.0, 2, 4, 8, 9], [5.0, 3, 2, 7, 1]])
+    x[row, 0] = np.nan
+    expected = po.daisy(x, **options).to_numpy()
+    x.view(np.uint64)[row, 0] = 0x7FF00000000007A2  # A signaling NaN, as rpy2 returns for NA.
+    assert_array_equal(po.daisy(x, **options).to_numpy(), expected)
