@@ -24,7 +24,7 @@ lazy from pyintout.ranking.rank import outliers_ranking, outliers_ranking_by
 lazy from pyintout.tables.keys import build_ambiguous_kept_error, prepend_kept_columns
 lazy from pyintout.tables.row_labels import classify_identifier
 lazy from pyintout.tables.scales import LogScale
-lazy from pyintout.tables.schema import DataKind
+lazy from pyintout.tables.schema import RequestedKind
 
 EXAMPLES = """Examples:
 
@@ -191,7 +191,7 @@ def rank(
     inputs = InputOptions.from_options(context.params)
     kept_names = opt.split_option_values(keep_columns)
 
-    kind = "distances" if distances else _get_data_kind(inputs, dist)
+    kind = "distances" if distances else _get_data_kind(inputs, dist, method)
     # With --test, the kept columns are the test file's. The first file needs them only to exclude
     # them from the default variables.
     first_kept_names = [] if test and inputs.columns else kept_names
@@ -246,7 +246,11 @@ def rank(
         result,
         table,
         ["score"],
-        [name for name in table if details or not _is_neighbor_detail(name)],
+        [
+            name
+            for name in table.columns
+            if details or method != "neighbors" or not _is_neighbor_detail(name)
+        ],
         len(table),
         settings=dataset.schema.describe(),
     )
@@ -268,11 +272,13 @@ def _is_neighbor_detail(name: object) -> bool:
     return is_minor or str(name).startswith(CONTRIBUTION_PREFIX)
 
 
-def _get_data_kind(inputs: InputOptions, dist: str | None) -> DataKind | Literal["auto"]:
+def _get_data_kind(inputs: InputOptions, dist: str | None, method: str) -> RequestedKind:
     """Return the kind of data that the options ask for."""
     has_interval_option = bool(inputs.seq or inputs.sort_bounds or inputs.latent)
     if dist is None:
-        return "intervals" if has_interval_option else "auto"
+        # "auto" rejects text with a hint at Gower's distance, and "table" leaves it out.
+        default_kind: RequestedKind = "table" if method == "neighbors" else "auto"
+        return "intervals" if has_interval_option else default_kind
     if dist in ("mallows", "imah"):
         return "intervals"
     if has_interval_option:

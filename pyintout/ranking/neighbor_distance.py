@@ -1,6 +1,6 @@
 """Rank rows by their mean distance to their nearest neighbors."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
@@ -149,12 +149,10 @@ class _Variables:
 
     @classmethod
     def from_rows(cls, rows: GroupedRows) -> Self:
-        data, test_data = (
-            _split_bounds(x) if isinstance(x, IntData) else x for x in rows.selection[:2]
-        )
+        data, test_data = _to_variable_table(rows.selection.data), rows.selection.test_data
         if not data.columns.is_unique:
             raise InputError(t"{Parameter('data')} repeats column names; rename them")
-        table = data if test_data is None else stack_tables(data, test_data)
+        table = data if test_data is None else stack_tables(data, _to_variable_table(test_data))
         # The values, their copies in a search, the contributions and the result.
         check_available_memory(
             8 * len(table) * (10 * table.shape[1] + 16), "the ranking", "Rank fewer rows at a time."
@@ -164,7 +162,7 @@ class _Variables:
         values[is_infinite] = np.nan
         group_count, reference = len(rows.group_labels), slice(len(data))
         keys = pd.Categorical.from_codes(rows.groups[reference], pd.RangeIndex(group_count))
-        medians = pd.DataFrame(values[reference]).groupby(keys, observed=False).median()
+        medians = pd.DataFrame(values[reference]).groupby(pd.Index(keys), observed=False).median()
         padded = medians.set_axis(range(group_count)).reindex(range(group_count + 1)).to_numpy()
         return cls(data.columns, values, is_infinite.any(axis=1), rows.groups, len(data), padded)
 
@@ -183,7 +181,9 @@ class _Variables:
         return pd.DataFrame(columns, self.names)
 
 
-def _split_bounds(data: IntData) -> pd.DataFrame:
+def _to_variable_table(data: pd.DataFrame | IntData) -> pd.DataFrame:
+    if isinstance(data, pd.DataFrame):
+        return data
     bounds = [
         data.lower.rename(columns="{} min".format),
         data.upper.rename(columns="{} max".format),
@@ -202,7 +202,7 @@ def _compute_deviations(
 
 def _list_log_names(log_scale: LogScale) -> list[Any] | None:
     """Return the variables that `log_scale` names; None for ``"auto"``, a boolean or None."""
-    if pd.api.types.is_list_like(log_scale):
+    if isinstance(log_scale, Iterable) and not isinstance(log_scale, str):
         return list(log_scale)
     is_name = not isinstance(log_scale, bool | None) and log_scale != "auto"
     return [log_scale] if is_name else None
@@ -322,18 +322,18 @@ class _Scorer:
             _, queries, indices, _ = self._encode(ranked_rows)
         is_observed = ~np.isnan(queries)
         if (is_missing := np.isnan(points)).any():
-            points = np.where(is_missing, 0, points)  # A neighbor's gap counts as the median.
+            points = np.where(is_missing, 0, points)  # The group's median.
         contributions = np.full(queries.shape, np.nan)
         top_indices, expected = np.empty(len(queries), np.intp), np.empty(len(queries))
         pattern_codes = np.zeros(len(queries), np.intp)
         if not is_observed.all():
-            pattern_codes = find_distinct_rows(np.packbits(is_observed, axis=1))[1]
+            pattern_codes = find_distinct_rows(np.packbits(is_observed, axis=1).astype(float))[1]
 
         def explain_block(block: Neighborhoods) -> None:
             weights, targets = _compute_weights(block, k), subset[block.queries]
-            neighbors = subspace[:, 1:].take(block.indices, axis=0)
-            differences = np.abs(neighbors - subset_queries[block.queries, np.newaxis, 1:])
-            means = np.einsum("mw,mwp->mp", weights, differences) / k
+            differences = coordinates.take(block.indices, axis=0)
+            differences -= subset_queries[block.queries, np.newaxis, 1:]
+            means = np.einsum("mw,mwp->mp", weights, np.abs(differences, out=differences)) / k
             contributions[np.ix_(targets, columns[1:])] = means
             # Contributions that differ only by rounding tie, and the first variable wins.
             is_top = means * TIE_FACTOR >= means.max(axis=1, keepdims=True)
@@ -346,6 +346,7 @@ class _Scorer:
                 subspace, subset_queries = points, queries
             else:
                 subspace, subset_queries = points[:, columns], queries[np.ix_(subset, columns)]
+            coordinates = np.ascontiguousarray(subspace[:, 1:])
             visit_neighborhoods(
                 explain_block,
                 subspace,

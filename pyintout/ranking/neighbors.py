@@ -23,8 +23,9 @@ TIE_FACTOR = 1 + 1e-9
 MAX_TREE_COLUMNS = 12
 # Fewer queries do not repay the construction of a tree.
 _MIN_TREE_QUERIES = 16
-# The distances that one step of a search over all pairs holds: 16 MB.
-_MAX_PAIR_COUNT = 1 << 21
+# The distances that one step of a search over all pairs holds: 8 MB.
+_MAX_PAIR_COUNT = 1 << 20
+_CHUNK_SIZE, _LEAF_SIZE = 16, 32
 
 # Takes m queries and a width w. Returns the m × w indices and distances of the nearest points in
 # ascending order, and for each query a lower bound on the distance of every other point.
@@ -52,7 +53,7 @@ def lofactor(data: TableLike, k: int) -> pd.Series:
     ----------
     data : DataFrame or array_like of shape (n, p) or (n,)
         Numbers, from pandas, Polars or Arrow. Columns are not rescaled. A row with a missing or
-        infinite value is nobody's neighbor, and gets a missing factor with a warning.
+        infinite value is excluded, and gets a missing factor with a warning.
     k : int
         The number of neighbors, from 1 to n − 1.
 
@@ -145,10 +146,11 @@ def visit_neighborhoods(
     search: _Search
     query_order = np.arange(len(queries))
     if points.shape[1] <= MAX_TREE_COLUMNS and len(queries) >= _MIN_TREE_QUERIES:
-        tree = KDTree(points, leafsize=32)
-        search = partial(_search_tree, tree, degree)
+        # In the order of a tree's leaves, nearby points and consecutive queries share the cache.
+        order = KDTree(points, _LEAF_SIZE, compact_nodes=False, balanced_tree=False).indices
+        search = partial(_search_tree, KDTree(points[order], _LEAF_SIZE), order, degree)
         if queries is points:
-            query_order = tree.indices  # Consecutive queries then find their leaves in the cache.
+            query_order = order
     else:
         search = _build_exhaustive_search(points, degree)
 
@@ -164,7 +166,7 @@ def visit_neighborhoods(
         if not is_open.any():
             visit(block)
             return
-        visit(Neighborhoods(*(field[~is_open] for field in block)))
+        visit(Neighborhoods._make(field[~is_open] for field in block))
         # A tie may continue past the last point found, so these queries need a wider search.
         for open_rows in split_rows(rows[is_open], 2 * width):
             visit_block(open_rows, 2 * width)
@@ -177,12 +179,14 @@ def visit_neighborhoods(
 
 
 def _search_tree(
-    tree: KDTree, degree: int, queries: FloatArray, width: int
+    tree: KDTree, order: IndexArray, degree: int, queries: FloatArray, width: int
 ) -> tuple[IndexArray, FloatArray, FloatArray]:
-    distances, indices = (x.reshape(-1, width) for x in tree.query(queries, width, p=degree))
+    distances, indices = tree.query(queries, width, p=degree)
+    distances, indices = np.reshape(distances, (-1, width)), np.reshape(indices, (-1, width))
     if degree == 1:
-        return indices, distances, distances[:, -1]
-    return *_sort_by_distance(indices, _measure(tree.data, queries, indices)), distances[:, -1]
+        return order[indices], distances, distances[:, -1]
+    exact_distances = _compute_distances(tree.data, queries, indices)
+    return *_sort_by_distance(order[indices], exact_distances), distances[:, -1]
 
 
 def _build_exhaustive_search(points: FloatArray, degree: int) -> _Search:
@@ -201,7 +205,8 @@ def _build_exhaustive_search(points: FloatArray, degree: int) -> _Search:
             return cdist(queries, points, "cityblock")
         queries = queries - center
         query_norms = shrinkage * np.vecdot(queries, queries)
-        return np.column_stack([queries, np.ones(len(queries)), query_norms]) @ weights
+        augmented = np.column_stack([queries, np.ones(len(queries)), query_norms])
+        return np.asarray(augmented @ weights)
 
     def search(queries: FloatArray, width: int) -> tuple[IndexArray, FloatArray, FloatArray]:
         indices = np.empty((len(queries), width), np.intp)
@@ -210,17 +215,33 @@ def _build_exhaustive_search(points: FloatArray, degree: int) -> _Search:
         for start in range(0, len(queries), step):
             rows = slice(start, start + step)
             all_bounds = compute_lower_bounds(queries[rows])
-            indices[rows] = all_bounds.argpartition(width - 1, axis=1)[:, :width]
+            indices[rows] = _find_smallest(all_bounds, width)
             bounds[rows] = np.take_along_axis(all_bounds, indices[rows], axis=1)
         if degree == 1:
             return *_sort_by_distance(indices, bounds), bounds.max(axis=1)
-        distances = _measure(points, queries, indices)
+        distances = _compute_distances(points, queries, indices)
         return *_sort_by_distance(indices, distances), np.sqrt(bounds.max(axis=1).clip(0))
 
     return search
 
 
-def _measure(points: FloatArray, queries: FloatArray, indices: IndexArray) -> FloatArray:
+def _find_smallest(values: FloatArray, count: int) -> IndexArray:
+    """Return the indices of the `count` smallest values in each row, in any order."""
+    row_count, length = values.shape
+    if (chunk_count := length // _CHUNK_SIZE) < 4 * count:
+        return values.argpartition(count - 1, axis=1)[:, :count]
+    # They lie in the `count` chunks with the smallest minima, or in the remainder. A minimum over
+    # strided chunks is vectorized, and several times faster than a selection.
+    end = chunk_count * _CHUNK_SIZE
+    minima = values[:, :end].reshape(row_count, _CHUNK_SIZE, chunk_count).min(axis=1)
+    chunks = _find_smallest(minima, count)
+    remainder = np.tile(np.arange(end, length), (row_count, 1))
+    indices = np.hstack([*(chunks + start for start in range(0, end, chunk_count)), remainder])
+    selected = _find_smallest(np.take_along_axis(values, indices, axis=1), count)
+    return np.take_along_axis(indices, selected, axis=1)
+
+
+def _compute_distances(points: FloatArray, queries: FloatArray, indices: IndexArray) -> FloatArray:
     """Return Euclidean distances summed column by column, since R's ties follow that rounding."""
     squares = np.square(points.take(indices, axis=0) - queries[:, np.newaxis])
     distances: FloatArray = np.sqrt(squares.cumsum(axis=2)[..., -1])
@@ -248,15 +269,15 @@ def _compute_outlier_factors(points: FloatArray, counts: IndexArray, k: int) -> 
 
     visit_neighborhoods(store_block, points, counts, points, k, degree=2, is_own_row_excluded=True)
 
-    def average_over_neighbors(get_values: Callable[[Neighborhoods], FloatArray]) -> FloatArray:
+    def compute_means(get_values: Callable[[Neighborhoods], FloatArray]) -> FloatArray:
         means = np.empty(len(points))
         for block in blocks:
             values = np.where(block.counts > 0, get_values(block), 0)
             means[block.queries] = np.vecdot(values, block.counts) / block.counts.sum(axis=1)
         return means
 
-    reach_distances = average_over_neighbors(lambda x: np.maximum(x.distances, radii[x.indices]))
+    reach_distances = compute_means(lambda x: np.maximum(x.distances, radii[x.indices]))
     with np.errstate(divide="ignore", invalid="ignore"):
         densities = 1 / reach_distances
-        factors = average_over_neighbors(lambda block: densities[block.indices]) / densities
+        factors = compute_means(lambda block: densities[block.indices]) / densities
     return np.where(reach_distances > 0, factors, 1)

@@ -42,8 +42,8 @@ def time_grouped_cases(row_count: int, directory: Path) -> dict[str, float]:
         "0.5 % as `test_data`": lambda: po.outliers_ranking_by(
             sales, "product", test_data=test_data
         ),
-        "Dask, 12 partitions, `assign`": lambda: frame.assign(
-            score=po.outliers_ranking_by(frame, "product")["score"]
+        "Dask, 12 partitions": lambda: po.outliers_ranking_by(
+            frame, "product", keep_columns=["product", "price"]
         ).compute(),
         "report": lambda: po.report(ranked, directory / "report.html"),
     }
