@@ -147,8 +147,9 @@ def visit_neighborhoods(
     query_order = np.arange(len(queries))
     if points.shape[1] <= MAX_TREE_COLUMNS and len(queries) >= _MIN_TREE_QUERIES:
         # In the order of a tree's leaves, nearby points and consecutive queries share the cache.
-        order = KDTree(points, _LEAF_SIZE, compact_nodes=False, balanced_tree=False).indices
-        search = partial(_search_tree, KDTree(points[order], _LEAF_SIZE), order, degree)
+        build_tree = partial(KDTree, leafsize=_LEAF_SIZE, balanced_tree=False)
+        order = build_tree(points).indices
+        search = partial(_search_tree, build_tree(points[order]), order, degree)
         if queries is points:
             query_order = order
     else:
@@ -172,7 +173,9 @@ def visit_neighborhoods(
             visit_block(open_rows, 2 * width)
 
     def split_rows(rows: IndexArray, width: int) -> list[IndexArray]:
-        return [rows[block] for block in iter_row_blocks(len(rows), width * points.shape[1])]
+        # Narrow rows count as wider, so that a few thousand of them still occupy several threads.
+        value_count = max(width * points.shape[1], 0 if thread_count == 1 else 512)
+        return [rows[block] for block in iter_row_blocks(len(rows), value_count)]
 
     width = k + is_own_row_excluded + 1
     map_in_threads(partial(visit_block, width=width), split_rows(query_order, width), thread_count)
@@ -183,10 +186,13 @@ def _search_tree(
 ) -> tuple[IndexArray, FloatArray, FloatArray]:
     distances, indices = tree.query(queries, width, p=degree)
     distances, indices = np.reshape(distances, (-1, width)), np.reshape(indices, (-1, width))
-    if degree == 1:
-        return order[indices], distances, distances[:, -1]
-    exact_distances = _compute_distances(tree.data, queries, indices)
-    return *_sort_by_distance(order[indices], exact_distances), distances[:, -1]
+    bounds = distances[:, -1].copy()
+    if degree == 2:
+        # The tree adds the squares in another order, which matters only where distances tie.
+        rows = np.flatnonzero((distances[:, 1:] <= distances[:, :-1] * TIE_FACTOR).any(axis=1))
+        exact_distances = _compute_distances(tree.data, queries[rows], indices[rows])
+        indices[rows], distances[rows] = _sort_by_distance(indices[rows], exact_distances)
+    return order[indices], distances, bounds
 
 
 def _build_exhaustive_search(points: FloatArray, degree: int) -> _Search:
