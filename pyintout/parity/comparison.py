@@ -102,6 +102,8 @@ def compare_field(name: str, expected: Field, actual: Field) -> Difference:
 
 def _select_axes(shape: tuple[int, ...], count: int) -> list[int]:
     """Return `count` axes of `shape`, omitting the last ones of size 1."""
+    if len(shape) == count:
+        return list(range(count))
     return sorted(sorted(range(len(shape)), key=lambda axis: shape[axis] == 1)[:count])
 
 
@@ -224,8 +226,8 @@ def _extract_numbers(values: NDArray[Any]) -> tuple[FloatArray, BoolArray]:
         return values.astype(np.float64), np.full(values.shape, values.dtype.kind == "f")
     cells = values.ravel()
     is_float = [isinstance(x, Real) and not isinstance(x, Integral) for x in cells]
-    numbers = [x if isinstance(x, Real | np.bool_) else np.nan for x in cells]
-    return np.reshape(numbers, values.shape).astype(np.float64), np.reshape(is_float, values.shape)
+    numbers = [float(x) if isinstance(x, Real | np.bool_) else np.nan for x in cells]
+    return np.reshape(numbers, values.shape), np.reshape(is_float, values.shape)
 
 
 def _is_same_cell(expected: Any, actual: Any) -> bool:
