@@ -95,7 +95,7 @@ def build_grouped_ranking_page(table: pd.DataFrame) -> Page:
     if scored_count < len(table):
         sentences.append(
             f"No score for {format_count(len(table) - scored_count, 'row')}: the group has too "
-            "few rows, or values are missing or infinite."
+            "few rows, the key is missing, or values are missing or infinite."
         )
     return Page(
         "Outlier ranking within groups",
