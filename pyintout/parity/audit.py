@@ -287,7 +287,7 @@ def _build_entry(verification: Verification, step: ChainStep) -> dict[str, Any]:
     def convert_labels(labels: list[Any]) -> list[int | str]:
         return [label if isinstance(label, int) else str(label) for label in labels]
 
-    unchecked = verification.source and verification.source.unchecked_functions
+    unchecked = verification.source.unchecked_functions if verification.source else None
     return verification.to_dict() | {
         "affected_by": list(step.causes),
         "changed_conclusions": [

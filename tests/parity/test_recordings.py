@@ -14,6 +14,7 @@ import pytest
 import rdata
 
 import pyintout as po
+from pyintout.io.r.values import RValue
 from pyintout.parity import audit as audit_module
 from pyintout.parity import recording as recording_module
 
@@ -157,6 +158,20 @@ def test_a_failed_script_does_not_reproduce_although_its_calls_do(monkeypatch, o
     entry = audit.to_dicts()[-1]
     assert entry["reproduced"] is None
     assert entry["error"].endswith(f"holdouts.rds is incomplete: holdouts.R {reason}")
+
+
+def test_a_field_that_was_not_compared_is_named_in_every_output(monkeypatch, tmp_path):
+    source, calls = recording_module.read_calls(RECORDINGS / "intervals.rds", "read")
+    value = calls[4].value
+    names = RValue("character", [*value.names, "added"])
+    extended = RValue("list", [*value.items, RValue("double", np.ones(1))], {"names": names})
+    calls = [replace(calls[4], value=extended)]
+    monkeypatch.setattr(audit_module, "read_calls", lambda *_: (source, calls))
+    audit = po.verify(source.path)
+    assert audit.summary == "1 of 1 call reproduced; fields not compared: added"
+    assert audit.to_dicts()[0]["not_compared"] == ["added"]
+    page = po.report(audit, tmp_path / "audit.html").read_text("utf-8")
+    assert "Fields of int_outliers that were not compared: added." in page
 
 
 def test_audits_and_recordings_that_the_last_release_pickled_open():
