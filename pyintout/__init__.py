@@ -20,7 +20,8 @@ lazy from pyintout.intervals.covariance import (
 lazy from pyintout.intervals.latent.moments import Latent
 lazy from pyintout.intervals.latent_param import LatentParameters, get_latent_param
 lazy from pyintout.intervals.microdata.aggregation import get_latent_var, micro2int_data
-lazy from pyintout.io.fit_files.files import FitFile, read_fit, read_fit_file, write_fit
+lazy from pyintout.io.analysis import explain_file
+lazy from pyintout.io.fit_files import FitFile, read_fit, read_fit_file, write_fit
 lazy from pyintout.io.r.files import read_r
 lazy from pyintout.io.tabular.reading import read_intervals, read_table
 lazy from pyintout.parity.audit import Audit, verify
@@ -125,6 +126,7 @@ __all__ = [
     "diana",
     "dist",
     "explain",
+    "explain_file",
     "explain_groups",
     "farness",
     "fit_detector",

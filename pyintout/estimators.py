@@ -11,28 +11,29 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from pyintout._utils.arrays import FloatArray, IndexArray, validate_real
+from pyintout._utils.arrays import FloatArray, IndexArray, to_float_array, validate_real
 from pyintout._utils.optional_dependencies import import_optional
-from pyintout.exceptions import InputError, Parameter
+from pyintout.exceptions import InputError, Parameter, rename_parameters
 from pyintout.intervals.construct import int_data
 from pyintout.intervals.container import IntData
 from pyintout.intervals.latent.moments import LatentCase, LatentParam
 from pyintout.intervals.latent.options import DistNames, DistParameter
 from pyintout.intervals.layouts import Seq
+from pyintout.intervals.variables import Table, may_contain_intervals, read_variables
 from pyintout.ranking.codes import Linkage, Method
 from pyintout.ranking.config import Algorithm, TableDistance
 from pyintout.ranking.distances import Dist
 from pyintout.ranking.rank import outliers_ranking
-from pyintout.robust.detector import fit_detector, rename_parameters
-from pyintout.robust.distances import IntervalMetric, build_fit_geometry
+from pyintout.robust.detector import fit_detector
+from pyintout.robust.distances import IntervalMetric
 from pyintout.robust.fit import ImcdCutoff
-from pyintout.robust.imcd import ImcdFit
-from pyintout.robust.rules import resolve_threshold
+from pyintout.robust.imcd import ImcdFit, align_fit
+from pyintout.robust.rules import Verdicts, judge_rows, resolve_threshold
 from pyintout.robust.thresholds import VerdictCutoff
+from pyintout.shapley import kernels
 from pyintout.shapley.explanation import explain
-from pyintout.shapley.functions import compute_shapley_frame
-from pyintout.shapley.incomplete import compute_observed_distances
 from pyintout.tables.frames import to_pandas
+from pyintout.tables.scales import LogScale
 
 import_optional("sklearn", "sklearn")
 
@@ -40,25 +41,23 @@ from sklearn.base import BaseEstimator, OutlierMixin, TransformerMixin  # noqa: 
 from sklearn.metrics import accuracy_score  # noqa: E402
 from sklearn.utils.validation import (  # noqa: E402
     check_is_fitted,
+    check_non_negative,
     check_random_state,
     validate_data,
 )
 
 __all__ = ["IMCD", "ORH"]
 
-type Table = IntData | pd.DataFrame | ArrayLike
-
 _MAX_R_SEED = 2**31 - 1
-# Rows have no labels here, so a fitted row is identified by its d² alone.
-_SAME_DISTANCE_TOLERANCE = 1e-10
 
 
 class IMCD(OutlierMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """Detect outliers in interval data as `explain` does, and transform rows to Shapley values.
+    """Detect outliers as `explain` does, and transform rows to Shapley values.
 
-    `X` is an `IntData`, or anything that `int_data` takes. With no cutoff, level or IMCD
-    setting, the verdict is the default of `explain`. A row's score and verdict depend on the fit
-    alone, never on the other rows of `X`.
+    `X` is an `IntData` or a table, as in `explain`, and may have missing values. Unlike there,
+    columns without names are bounds in the order `seq`, unless `points` is set. With no cutoff,
+    level or IMCD setting, the verdict is the default of `explain`. A row's score and verdict depend
+    on the fit alone, never on the other rows of `X`.
 
     Parameters
     ----------
@@ -69,6 +68,10 @@ class IMCD(OutlierMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
         fence, and ``"F-dist"`` only its limit for rows outside the fit.
     reweight_cutoff, reweight_lvl : optional
         Which rows the fit keeps: `cutoff` and `cutoff_lvl` of `imcd`.
+    points : bool, default False
+        Read each numeric column of `X` as a variable, whatever its name.
+    log_scale : "auto", False, or names of variables
+        As in `explain`.
     seq, latent_param, latent_case, latent_dist, triang_param, beta_param_a, beta_param_b
         How `int_data` reads `X`. An `IntData` keeps its own latent parameters, unless one of the
         three ``latent_`` options is given.
@@ -103,6 +106,8 @@ class IMCD(OutlierMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
         cutoff_lvl: float | None = None,
         reweight_cutoff: ImcdCutoff | None = None,
         reweight_lvl: float | None = None,
+        points: bool = False,
+        log_scale: LogScale = "auto",
         seq: Seq | None = None,
         latent_param: LatentParam | None = None,
         latent_case: LatentCase | None = None,
@@ -117,6 +122,8 @@ class IMCD(OutlierMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.cutoff_lvl = cutoff_lvl
         self.reweight_cutoff = reweight_cutoff
         self.reweight_lvl = reweight_lvl
+        self.points = points
+        self.log_scale = log_scale
         self.seq = seq
         self.latent_param = latent_param
         self.latent_case = latent_case
@@ -128,7 +135,7 @@ class IMCD(OutlierMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Table, y: object = None) -> Self:
         """Estimate the barycenter, the covariance and the threshold; `y` is ignored."""
-        table = _validate_input(self, X, reset=True, ensure_min_samples=2)
+        table = _validate_input(self, X, reset=True, ensure_min_samples=3)
         data = self._build_intervals(table)
         self._columns = getattr(table, "columns", pd.RangeIndex(table.shape[1]))
         with rename_parameters(
@@ -142,6 +149,7 @@ class IMCD(OutlierMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 imcd_cutoff=self.reweight_cutoff,
                 imcd_cutoff_lvl=self.reweight_lvl,
                 seed=_resolve_seed(self.random_state),
+                log_scale=self.log_scale,
             )
         # `explain` issues the warnings about the fit.
         self.support_ = explain(data, fit=fit).in_fit.to_numpy(copy=True)
@@ -149,27 +157,19 @@ class IMCD(OutlierMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
+        super().__setstate__({"points": False, "log_scale": "auto"} | state)
         if "fit_" in state and "new_row_offset_" not in state:
-            threshold = resolve_threshold(self.fit_, self.cutoff, self.cutoff_lvl)
+            threshold = resolve_threshold(self.fit_.to_arrays(), self.cutoff, self.cutoff_lvl)
             self._set_fit(replace(self.fit_, threshold=threshold))
 
     def score_samples(self, X: Table) -> FloatArray:
         """Return −d² for each row, on its observed variables."""
-        return -self._compute_distances(self._validate_new_rows(X))
+        return -self._judge_rows(X).distances
 
     def decision_function(self, X: Table) -> FloatArray:
         """Return each row's limit minus its d², which is negative for an outlier."""
-        data = self._validate_new_rows(X)
-        distances = self._compute_distances(data)
-        fitted_distances = np.sort(self.fit_.robust_dist.to_numpy())
-        tolerances = _SAME_DISTANCE_TOLERANCE * distances
-        first_match = fitted_distances.searchsorted(distances - tolerances)
-        is_fitted = first_match < fitted_distances.searchsorted(distances + tolerances, "right")
-        threshold = resolve_threshold(self.fit_, None, None)
-        in_fit = np.zeros_like(is_fitted)
-        _, limits = threshold.compute_row_limits(is_fitted, in_fit, data.missing_mask)
-        return limits - distances
+        verdicts = self._judge_rows(X)
+        return verdicts.upper_limits - verdicts.distances
 
     def predict(self, X: Table) -> IndexArray:
         """Return −1 for each outlier and 1 for each other row."""
@@ -184,7 +184,9 @@ class IMCD(OutlierMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def transform(self, X: Table) -> FloatArray:
         """Return the Shapley values, n × p; each row sums to its d²."""
         data = self._validate_new_rows(X)
-        return compute_shapley_frame(build_fit_geometry(data, self.fit_), data).to_numpy(copy=True)
+        geometry = align_fit(self.fit_, data).geometry
+        arguments = geometry, data.center_values, data.range_values, data.shape[1:]
+        return kernels.apply_in_blocks(kernels.fill_shapley_values, *arguments)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
         """Name the columns of `transform`, ``shapley_<variable>``."""
@@ -201,14 +203,18 @@ class IMCD(OutlierMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return np.array([f"shapley_{name}" for name in self.fit_.cov.columns], dtype=object)
 
     def _set_fit(self, fit: ImcdFit) -> None:
-        threshold = resolve_threshold(fit, None, None)
+        threshold = fit.threshold
+        assert threshold is not None
         self.fit_ = fit
         self.new_row_offset_ = -threshold.new_row_limit
         self.offset_ = self.new_row_offset_ if threshold.cutoff == "F-dist" else -threshold.limit
 
-    def _compute_distances(self, data: IntData) -> FloatArray:
-        geometry = build_fit_geometry(data, self.fit_)
-        return compute_observed_distances(geometry, data.center_values, data.range_values)
+    def _judge_rows(self, X: Table) -> Verdicts:
+        data = self._validate_new_rows(X)
+        fit = align_fit(self.fit_, data)
+        # The offset is the one limit of fitted rows, also for "F-dist".
+        fit = replace(fit, threshold=replace(resolve_threshold(fit), limit=-self.offset_))
+        return judge_rows(fit, data.center_values, data.range_values)
 
     def _validate_new_rows(self, X: Table) -> IntData:
         check_is_fitted(self, "fit_")
@@ -221,13 +227,20 @@ class IMCD(OutlierMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def _build_intervals(self, table: Any) -> IntData:
         latent = self.latent_param, self.latent_case, self.latent_dist
         shapes = self.triang_param, self.beta_param_a, self.beta_param_b
+        has_interval_option = self.seq is not None or any(x is not None for x in latent)
+        if self.points or not (has_interval_option or may_contain_intervals(table)):
+            return read_variables(table, points=True).data
         if isinstance(table, IntData):
-            return int_data(table, None, *latent, *shapes)
-        # Resampling has_duplicates labels, which IntData rejects.
-        has_duplicates = isinstance(table, pd.DataFrame) and table.index.has_duplicates
-        return int_data(
-            table.reset_index(drop=True) if has_duplicates else table, self.seq, *latent, *shapes
-        )
+            return int_data(table, None, *latent, *shapes, allow_missing=True)
+        # Resampling repeats labels, which int_data rejects.
+        if isinstance(table, pd.DataFrame) and table.index.has_duplicates:
+            table = table.reset_index(drop=True)
+        return int_data(table, self.seq, *latent, *shapes, allow_missing=True)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
 
 
 class ORH(OutlierMixin, BaseEstimator):  # type: ignore[misc]
@@ -293,10 +306,10 @@ class ORH(OutlierMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError(
                 t"{Parameter('contamination')} must be in (0, 0.5]; got {self.contamination!r}"
             )
-        data = _validate_input(
-            self, X, reset=True, ensure_min_samples=3, ensure_all_finite="allow-nan"
-        )
+        data = _validate_input(self, X, reset=True, ensure_min_samples=3)
         metric = None if self.metric == "precomputed" else self.metric
+        if self.metric == "precomputed":
+            check_non_negative(to_float_array(data, "X"), "ORH with metric='precomputed'")
         self.ranking_ = outliers_ranking(
             Dist.from_square(data) if self.metric == "precomputed" else data,
             method=self.method,
@@ -315,8 +328,9 @@ class ORH(OutlierMixin, BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.input_tags.pairwise = self.metric == "precomputed"
+        is_precomputed = self.metric == "precomputed"
+        tags.input_tags.allow_nan = not is_precomputed
+        tags.input_tags.pairwise = tags.input_tags.positive_only = is_precomputed
         return tags
 
 
@@ -335,6 +349,6 @@ def _validate_input(estimator: BaseEstimator, X: object, *, reset: bool, **check
     """Record or check the columns; a labeled table is not converted, as it may have intervals."""
     X = to_pandas(X)
     if not isinstance(X, IntData | pd.DataFrame):
-        return validate_data(estimator, X, reset=reset, **checks)
+        return validate_data(estimator, X, reset=reset, ensure_all_finite="allow-nan", **checks)
     validate_data(estimator, pd.DataFrame(columns=X.columns), reset=reset, skip_check_array=True)
     return X

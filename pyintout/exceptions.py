@@ -6,7 +6,8 @@ as a `Parameter`, so that the command line can print the flag without rewriting 
 
 import enum
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from string.templatelib import Template, convert
 
 type Message = str | Template
@@ -112,6 +113,22 @@ class PyintoutWarning(_StructuredMessage, UserWarning):
 def to_message_part(subject: Subject) -> Parameter | Template:
     """Return `subject` in the form that a template interpolates."""
     return Parameter(subject) if isinstance(subject, str) else subject
+
+
+@contextmanager
+def rename_parameters(**new_names: str) -> Iterator[None]:
+    """Rename the parameters that an `InputError` from the block names."""
+    try:
+        yield
+    except InputError as error:
+        error.parts = tuple(
+            replace(part, name=new_names.get(part.name, part.name))
+            if isinstance(part, Parameter)
+            else part
+            for part in error.parts
+        )
+        error.args = (error.format_message(str),)
+        raise
 
 
 def _iter_parts(message: Message) -> Iterator[MessagePart]:

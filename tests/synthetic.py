@@ -39,4 +39,5 @@ def replace_values(data, centers=None, ranges=None):
         data.latent,
         data.index,
         data.columns,
+        allow_missing=True,
     )

@@ -19,6 +19,8 @@ from tests.synthetic import generate_intervals
 NOT_INTERVALS = "lower bound above upper bound", "needs two columns of numbers for each variable"
 # This check scatters NaN so that two rows share no column, and so have no distance.
 ORH_EXPECTED_FAILURES = {"check_estimators_pickle": "some pair of its rows has no distance"}
+# This check ignores the pairwise tag, and check_nonsquare_error requires an error for its input.
+PRECOMPUTED_EXPECTED_FAILURES = {"check_outliers_fit_predict": "its matrix is not square"}
 
 
 class IMCDAroundCenters(IMCD):
@@ -34,9 +36,15 @@ def cards():
     return po.datasets.load_creditcard()
 
 
+def list_expected_failures(estimator):
+    if not isinstance(estimator, ORH):
+        return {}
+    return PRECOMPUTED_EXPECTED_FAILURES if estimator.metric else ORH_EXPECTED_FAILURES
+
+
 @parametrize_with_checks(
-    [IMCDAroundCenters(), ORH()],
-    expected_failed_checks=lambda x: ORH_EXPECTED_FAILURES if isinstance(x, ORH) else {},
+    [IMCDAroundCenters(), IMCD(points=True), ORH(), ORH(metric="precomputed")],
+    expected_failed_checks=list_expected_failures,
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
@@ -243,3 +251,22 @@ def test_random_state_may_be_none_or_a_random_state_instance():
 def test_orh_does_not_build_the_distance_matrix_of_its_ranking(monkeypatch):
     monkeypatch.setattr(po.Ranking, "dist", property(lambda _: pytest.fail("accessed")))
     assert ORH(contamination=0.2).fit_predict([[1], [2], [4], [50], [8]])[3] == -1
+
+
+def test_relabeled_rows_get_the_verdicts_of_explain(cards):
+    data = cards.int_data[:30]
+    model = IMCD(reweight_cutoff="farness").fit(data)
+    relabeled = po.int_data(data, obs_names=[f"new{k}" for k in range(30)]).iloc[::-1]
+    is_outlier = po.explain(relabeled, fit=model.fit_).is_outlier
+    assert is_outlier.sum() == 2
+    np.testing.assert_array_equal(model.predict(relabeled) == -1, is_outlier)
+
+
+def test_table_of_ordinary_numbers_gets_the_verdicts_of_explain():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"price": rng.lognormal(size=80), "count": rng.poisson(3, 80)})
+    table.loc[[3, 4], "price"] = [1e6, np.nan]
+    expected = po.explain(table)
+    for model, rows in [(IMCD(), table), (IMCD(points=True), table.to_numpy())]:
+        np.testing.assert_array_equal(model.fit_predict(rows) == -1, expected.is_outlier)
+        np.testing.assert_array_equal(model.transform(rows), expected.shapley)

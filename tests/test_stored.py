@@ -158,9 +158,39 @@ def test_stored_explanations_keep_their_verdicts(name):
 
 
 def test_stored_fit_file_gives_its_verdicts():
-    today = pd.read_csv(STORED_DIRECTORY / "today.csv")
-    fit = po.read_fit(STORED_DIRECTORY / "fit_5a15ff0.json")
-    actual = po.explain_groups(today, fit=fit, points=True).to_frame()
+    fit_path = STORED_DIRECTORY / "fit_5a15ff0.json"
+    actual = po.explain_file(STORED_DIRECTORY / "today.csv", fit=fit_path).to_frame()
     expected = pd.read_csv(STORED_DIRECTORY / "verdicts_5a15ff0.csv", index_col="row")
     names = ["distance", "limit", "is_outlier", "in_fit", "shapley_price", "shapley_quantity"]
     assert_same_result(actual[names], expected[names].rename_axis(None))
+
+
+def test_stored_estimator_keeps_its_decision_function():
+    stored = load_pickle("results", "5a15ff0")
+    actual = stored["imcd_estimator"].decision_function(stored["explanation"].data.dropna())
+    assert_same_result(actual, stored["expected"]["imcd_estimator"])
+    assert stored["imcd_estimator"].get_params()["log_scale"] == "auto"
+
+
+def test_stored_groups_keep_their_failures_and_variable_order():
+    stored = load_pickle("variants", "5a15ff0")
+    expected = stored["expected"]
+    for name, summary in zip(
+        ["failed_groups", "reordered_groups"], expected["summaries"], strict=True
+    ):
+        assert_same_result(stored[name].to_frame(), expected[name])
+        assert_same_result(stored[name].summarize_groups(), summary)
+    result = stored["failed_groups"]
+    assert list(result.fit.failures) == ["nail"]
+    assert result.explanations["drill"].is_outlier.sum() == 1
+    actual = result.find_counterfactuals()["expected"].to_numpy()
+    assert_same_result(actual, expected["counterfactuals"]["expected_lower"].to_numpy())
+
+
+@pytest.mark.parametrize("level", [None, 0.9])
+def test_stored_calibrated_fit_keeps_its_rule(level):
+    stored, today = load_pickle("variants", "5a15ff0"), pd.read_csv(STORED_DIRECTORY / "today.csv")
+    file_fit = po.read_fit(STORED_DIRECTORY / "calibrated_fit_5a15ff0.json")
+    for fit in (stored["calibrated_fit"], file_fit):
+        actual = po.explain(today, fit=fit, cutoff_lvl=level).to_frame()
+        assert_same_result(actual, stored["expected"]["calibrated_fit"][level])

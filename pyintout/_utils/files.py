@@ -4,8 +4,9 @@ import errno
 import io
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import combinations
 from os import PathLike
 from pathlib import Path
 lazy import bz2
@@ -130,3 +131,24 @@ def _create_temporary_path(target: Path) -> Iterator[Path]:
         yield directory / target.name
     finally:
         shutil.rmtree(directory, ignore_errors=True)
+
+
+def check_output_paths(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
+    """Raise an error unless each output is writable, and differs from the inputs and the others."""
+    for path in outputs:
+        for input_path in inputs:
+            if _is_same_file(path, input_path):
+                raise InputError(f"cannot write {path}: it is an input; choose another name")
+            # A directory is read as one Parquet table, of which the output would become a part.
+            if input_path.is_dir() and path.resolve().is_relative_to(input_path.resolve()):
+                raise InputError(f"cannot write {path}: it is in the input directory {input_path}")
+        check_writable(path)
+    for first, second in combinations(outputs, 2):
+        if _is_same_file(first, second):
+            raise InputError(f"cannot write two outputs to {second}; give each its own name")
+
+
+def _is_same_file(first: Path, second: Path) -> bool:
+    if first.exists() and second.exists():
+        return first.samefile(second)
+    return os.path.normcase(first.resolve()) == os.path.normcase(second.resolve())

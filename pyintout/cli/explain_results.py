@@ -5,13 +5,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from pyintout._utils.messages import format_labels
-from pyintout.cli.explain_analysis import Analysis
+from pyintout._utils.messages import format_cell, format_labels
 from pyintout.cli.messages import format_message, print_stderr, show_spinner
 from pyintout.cli.outputs import OutputOptions, move_labels_to_columns, write_rows
 from pyintout.exceptions import PyintoutWarning
-from pyintout.shapley.explanation import Explanation
-lazy from pyintout.io.fit_files.files import write_fit
+from pyintout.io.analysis import Analysis
+lazy from pyintout.io.fit_files import write_fit
 
 _MAX_DESCRIBED_OUTLIERS = 3
 # With more variables, the search for counterfactuals would delay the result.
@@ -30,14 +29,13 @@ def write_results(
     result = analysis.result
     with show_spinner("explaining"):
         table = result.to_frame()
-    rule = f" ({result.cutoff} at {result.cutoff_lvl:g})" if isinstance(result, Explanation) else ""
-    outliers = table["distance"][table["is_outlier"]].sort_values(ascending=False, kind="stable")
-    labels = f": {format_labels(outliers.index)}" if len(outliers) else ""
-    noun = "row" if len(table) == 1 else "rows"
-    print_stderr(f"{len(outliers):,} of {len(table):,} {noun} flagged{rule}{labels}")
-    print_stderr(f"  {format_message(PyintoutWarning(result.describe_rule()))}")
+    outliers = table.index[result.sort_outliers()]
+    labels = f": {format_labels(outliers)}" if len(outliers) else ""
+    print_stderr(f"{result.describe_verdicts()}{labels}")
+    for line in (result.describe_rule(format_message), *result.remarks):
+        print_stderr(f"  {line}")
     if result.data.shape[1] <= _MAX_DESCRIBED_VARIABLES:
-        _print_changes(result.find_counterfactuals(outliers.index[:_MAX_DESCRIBED_OUTLIERS]))
+        _print_changes(result.find_counterfactuals(outliers[:_MAX_DESCRIBED_OUTLIERS]))
     _print_incomplete_rows(table)
 
     if counterfactuals_path or interactions_path:
@@ -56,7 +54,7 @@ def write_results(
     outputs.deliver(
         result,
         table,
-        ["is_outlier", "distance"],
+        pd.concat([result.is_outlier, result.limit_ratio], axis=1),
         _select_terminal_columns(table, outputs.top),
         len(outliers),
         settings=_describe_inputs(analysis),
@@ -64,11 +62,17 @@ def write_results(
 
 
 def _print_changes(counterfactuals: pd.DataFrame) -> None:
-    variables = counterfactuals["variable"].groupby(
+    for label, changes in counterfactuals.groupby(
         counterfactuals.index.to_flat_index(), sort=False
-    )
-    for label, names in variables:
-        print_stderr(f"  to change in {format_labels([label])}: {format_labels(names)}")
+    ):
+        text = format_labels(changes["variable"])
+        if "expected" in changes:
+            values = changes[["value", "expected"]].map(format_cell, digits=4)
+            parts = map(
+                "{} is {}, expected {}".format, changes["variable"], *values.T.values, strict=True
+            )
+            text = format_labels(parts, style="semicolons")
+        print_stderr(f"  to change in {format_labels([label])}: {text}")
 
 
 def _print_incomplete_rows(table: pd.DataFrame) -> None:
@@ -96,7 +100,7 @@ def _set_label_index(frames: Iterable[pd.DataFrame], labels: pd.Index) -> Iterat
 
 
 def _select_terminal_columns(table: pd.DataFrame, top: int | None) -> list[str]:
-    # A grouped result has its key columns before the verdict columns.
+    # The keys and the kept columns come before the verdict columns.
     columns = [*table.columns[: table.columns.tolist().index("distance")], "distance", "limit"]
     columns += ["is_outlier"] if top else []
     columns += ["side"] if (table["side"] == "below").any() else []
@@ -113,6 +117,6 @@ def _describe_inputs(analysis: Analysis) -> dict[str, str]:
     for number, (path, schema) in enumerate(analysis.schemas.items()):
         lines = (f"{name}: {text}" for name, text in schema.describe().items())
         entries[f"Schema of {'the test file ' * number}{Path(path).name}"] = "\n".join(lines)
-    if options := analysis.settings.describe():
-        entries["Input settings"] = options
+    if arguments := analysis.settings.describe():
+        entries["Input settings"] = format_message(PyintoutWarning(arguments))
     return entries

@@ -27,7 +27,7 @@ BAD_INPUT = 2
 INPUT_ERRORS = (InputError, OSError, MemoryError, MissingDependencyError)
 
 # The library's parameters whose options have another name.
-_OPTION_NAMES = {"test_data": "test", "agrby": "by", "agrcrt": "trim"}
+_OPTION_NAMES = {"test_data": "test", "agrby": "by", "agrcrt": "trim", "header": "no_header"}
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 # The state of the most recent command. It is global, since worker threads issue warnings too.
@@ -45,20 +45,6 @@ def use_command_messages(flags: Mapping[str, str]) -> Iterator[None]:
         warnings.simplefilter("always", PyintoutWarning)
         warnings.showwarning = lambda message, *_: _report_warning(message)
         yield
-
-
-@contextmanager
-def rename_parameters(**option_names: str) -> Iterator[None]:
-    """Print the block's parameters as other options, as in ``rename_parameters(by="fit_by")``."""
-    original_flags = dict(_flags)
-    _flags.update({name: original_flags[option] for name, option in option_names.items()})
-    try:
-        yield
-    except InputError as error:
-        raise type(error)(format_message(error)) from error
-    finally:
-        _flags.clear()
-        _flags.update(original_flags)
 
 
 def get_reported_warnings() -> list[Warning]:

@@ -3,6 +3,7 @@
 import csv
 import json
 from collections.abc import Mapping
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,6 +13,8 @@ from pyintout.exceptions import InputError, Parameter
 from pyintout.intervals.latent.moments import LatentCase
 from pyintout.intervals.layouts import Seq
 from pyintout.tables.cells import DecimalSeparator
+from pyintout.tables.schema import ReadOptions
+lazy from pyintout.tables.scales import LogScale
 
 INPUT, OUTPUT, INTERVALS = "Input", "Output", "Intervals"
 _FILES = "Unusual files"
@@ -80,6 +83,10 @@ Output = Annotated[
 ]
 Report = Annotated[
     Path | None, define_option(OUTPUT, "FILE", "Write a self-contained HTML report.")
+]
+KeepColumns = Annotated[
+    list[str] | None,
+    define_option(OUTPUT, "NAMES", "Input columns to copy to the result and the report."),
 ]
 Top = Annotated[
     int | None, define_option(OUTPUT, "N", "Print only the N most outlying rows, in that order.")
@@ -162,3 +169,22 @@ def check_options_unset(reason: str, **options: object) -> None:
     for name, value in options.items():
         if value is not None and value is not False:
             raise InputError(f"--{name.replace('_', '-')} {reason}")
+
+
+def parse_log_scale(values: list[str] | None) -> LogScale:
+    """Parse ``--log-scale``."""
+    match split_option_values(values):
+        case [] | ["auto"]:
+            return "auto"
+        case ["none"]:
+            return False
+        case names:
+            return names
+
+
+def collect_read_options(params: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the reader's options among a command's parameters, as `read_table` takes them."""
+    values = {field.name: params.get(field.name) for field in fields(ReadOptions)}
+    for name in ("id", "columns", "na_values"):
+        values[name] = split_option_values(values[name]) or None
+    return values | {"header": False if params.get("no_header") else None}

@@ -1,10 +1,8 @@
 """Deliver a result to a terminal, a pipe, files and a report."""
 
-import os
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +12,7 @@ lazy from rich.console import Console
 lazy from rich.table import Table
 lazy from rich.text import Text
 
-from pyintout._utils.files import check_writable
+from pyintout._utils.files import check_output_paths
 from pyintout._utils.labels import is_default_index
 from pyintout._utils.messages import format_cell, format_count
 from pyintout.cli.messages import (
@@ -58,7 +56,7 @@ class OutputOptions:
         if self.top is not None and self.top < 1:
             raise InputError(f"--top must be at least 1; got {self.top}")
         table_paths = list(filter(None, (self.output, *self.extra_tables)))
-        _check_output_paths(
+        check_output_paths(
             [*table_paths, *filter(None, (self.report, *self.extra_files))], self.inputs
         )
         for path in table_paths:
@@ -70,7 +68,7 @@ class OutputOptions:
         self,
         result: Result,
         table: pd.DataFrame,
-        sort_columns: list[str],
+        sort_keys: pd.DataFrame,
         terminal_columns: Sequence[str],
         notable_row_count: int,
         *,
@@ -78,7 +76,8 @@ class OutputOptions:
     ) -> None:
         """Write the files, then print: to a pipe every row, to a terminal the highest rows.
 
-        The report lists `settings`, and the warnings of the command so far.
+        The rows are ordered by descending `sort_keys`. The report lists `settings`, and the
+        warnings of the command so far.
         """
         label_count = table.index.nlevels
         table = move_labels_to_columns(table)
@@ -98,13 +97,13 @@ class OutputOptions:
             print_stderr(f"wrote the report to {self.report}")
         if sys.stdout.isatty():
             row_count = self.top or min(notable_row_count, _MAX_TERMINAL_ROWS)
-            rows = _select_highest_rows(table, sort_columns, row_count)
+            rows = _select_highest_rows(table, sort_keys, row_count)
             if not rows.empty:
                 print_table(rows[[*table.columns[:label_count], *terminal_columns]])
             if len(rows) < notable_row_count and not (self.top or self.output):
                 print_stderr("For more rows, use --top N; for all, --output FILE or a pipe.")
         elif self.top:
-            write_csv([_select_highest_rows(table, sort_columns, self.top)], sys.stdout.buffer)
+            write_csv([_select_highest_rows(table, sort_keys, self.top)], sys.stdout.buffer)
         elif not self.output:
             write_csv([table], sys.stdout.buffer)
 
@@ -126,35 +125,16 @@ def move_labels_to_columns(table: pd.DataFrame) -> pd.DataFrame:
     return table.reset_index(names=names)
 
 
+def _select_highest_rows(table: pd.DataFrame, keys: pd.DataFrame, count: int) -> pd.DataFrame:
+    keys = keys.reset_index(drop=True)
+    order = keys.sort_values(list(keys.columns), ascending=False, kind="stable").index
+    return table.iloc[order[:count]]
+
+
 def _write_file(table: pd.DataFrame | Blocks, path: Path) -> None:
     with show_spinner(f"writing {path}"):
         row_count = write_table(table, path)
     print_stderr(f"wrote {format_count(row_count, 'row')} to {path}")
-
-
-def _check_output_paths(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
-    for path in outputs:
-        for input_path in inputs:
-            if _is_same_file(path, input_path):
-                raise InputError(f"cannot write {path}: it is an input; choose another name")
-            # A directory is read as one Parquet table, of which the output would become a part.
-            if input_path.is_dir() and path.resolve().is_relative_to(input_path.resolve()):
-                raise InputError(f"cannot write {path}: it is in the input directory {input_path}")
-        check_writable(path)
-    for first, second in combinations(outputs, 2):
-        if _is_same_file(first, second):
-            raise InputError(f"cannot write two outputs to {second}; give each its own name")
-
-
-def _is_same_file(first: Path, second: Path) -> bool:
-    if first.exists() and second.exists():
-        return first.samefile(second)
-    return os.path.normcase(first.resolve()) == os.path.normcase(second.resolve())
-
-
-def _select_highest_rows(table: pd.DataFrame, columns: list[str], count: int) -> pd.DataFrame:
-    keys = table[columns].sort_values(columns, ascending=False, kind="stable")
-    return table.loc[keys.index[:count]]
 
 
 def print_table(table: pd.DataFrame) -> None:

@@ -14,17 +14,14 @@ from pyintout.cli.options import INPUT, OUTPUT, check_options_unset, define_opti
 from pyintout.exceptions import InputError
 from pyintout.ranking.codes import Method, Metric
 from pyintout.robust.distances import IntervalMetric
-lazy from pyintout.cli.inputs import InputOptions
 lazy from pyintout.cli.outputs import OutputOptions
 lazy from pyintout.intervals.container import IntData
-lazy from pyintout.io.tabular.reading import Dataset
+lazy from pyintout.io.tabular.reading import Dataset, read_dataset
 lazy from pyintout.ranking.inputs import is_rankable_column
 lazy from pyintout.ranking.neighbor_distance import CONTRIBUTION_PREFIX, rank_by_neighbors
 lazy from pyintout.ranking.rank import outliers_ranking, outliers_ranking_by
-lazy from pyintout.tables.keys import build_ambiguous_kept_error, prepend_kept_columns
-lazy from pyintout.tables.row_labels import classify_identifier
-lazy from pyintout.tables.scales import LogScale
-lazy from pyintout.tables.schema import RequestedKind
+lazy from pyintout.tables.keys import prepend_kept_columns
+lazy from pyintout.tables.schema import ReadOptions, RequestedKind, Schema
 
 EXAMPLES = """Examples:
 
@@ -66,10 +63,7 @@ def rank(
     output: opt.Output = None,
     report: opt.Report = None,
     top: opt.Top = None,
-    keep_columns: Annotated[
-        list[str] | None,
-        define_option(OUTPUT, "NAMES", "Input columns to copy to the result and the report."),
-    ] = None,
+    keep_columns: opt.KeepColumns = None,
     details: Annotated[
         bool,
         define_option(
@@ -188,20 +182,31 @@ def rank(
     if alg == "diana":
         check_options_unset("applies only to --alg hclust", meth=meth)
     outputs = OutputOptions(output, report, top, list(filter(None, (file, test))), context.obj)
-    inputs = InputOptions.from_options(context.params)
-    kept_names = opt.split_option_values(keep_columns)
+    read_options = ReadOptions.from_arguments(**opt.collect_read_options(context.params))
+    latent = opt.collect_latent_options(context.params)
+    kind = (
+        "distances"
+        if distances
+        else _get_data_kind(bool(seq or sort_bounds or latent), dist, method)
+    )
+    key_names, kept_names = map(opt.split_option_values, (by, keep_columns))
 
-    kind = "distances" if distances else _get_data_kind(inputs, dist, method)
+    def read_file(path: Path, kept_names: list[str], schema: Schema | None = None) -> Dataset:
+        arguments: dict[str, Any] = {"keys": key_names, "latent": latent, "schema": schema}
+        with show_spinner(f"reading {path}"):
+            dataset = read_dataset(path, kind, read_options, keep_columns=kept_names, **arguments)
+        dataset.log_summary(str(path), print_stderr)
+        return dataset
+
     # With --test, the kept columns are the test file's. The first file needs them only to exclude
     # them from the default variables.
-    first_kept_names = [] if test and inputs.columns else kept_names
-    dataset = inputs.read(file, kind, keys=inputs.by, keep_columns=first_kept_names)
+    dataset = read_file(file, [] if test and columns else kept_names)
     if dataset.schema.kind == "distances":
         check_options_unset(
             "does not apply to distances", columns=columns, by=by, test=test, dist=dist
         )
-    elif not inputs.columns:
-        _check_kept_columns(dataset, dist)
+    elif not columns:
+        dataset.check_kept_columns(lambda column: is_rankable_column(column, dist))
     clustering: dict[str, Any] = {
         "method": method,
         "method_pars": None if sz_perc is None else {"sz_perc": sz_perc},
@@ -214,13 +219,14 @@ def rank(
     options: dict[str, Any] = {"data": dataset.data}
     ranked = dataset
     if test:
-        ranked = inputs.read(
-            test, kind, keys=inputs.by, keep_columns=kept_names, schema=dataset.schema
-        )
+        ranked = read_file(test, kept_names, dataset.schema)
         options["test_data"] = ranked.data
         if isinstance(dataset.data, IntData) and isinstance(ranked.data, IntData):
             options["test_data"] = ranked.data.with_latent(dataset.data.latent)
-    options["keep_columns"] = kept = _get_kept_table(ranked)
+    kept = ranked.get_kept_columns()
+    if by:
+        kept = pd.concat([ranked.keys, kept], axis=1)
+    options["keep_columns"] = kept
     if by:
         options |= {"by": dataset.keys, "test_by": ranked.keys if test else None}
 
@@ -228,7 +234,7 @@ def rank(
     if method == "neighbors":
         with show_spinner("searching for neighbors"):
             result = table = rank_by_neighbors(
-                k=k, log_scale=_parse_log_scale(log_scale), n_jobs=n_jobs, **options
+                k=k, log_scale=opt.parse_log_scale(log_scale), n_jobs=n_jobs, **options
             )
         if logarithms := table.attrs["options"]["logarithms"]:
             print_stderr(f"on a log scale: {format_labels(logarithms, 10, style='prose')}")
@@ -245,7 +251,7 @@ def rank(
     outputs.deliver(
         result,
         table,
-        ["score"],
+        table[["score"]],
         [
             name
             for name in table.columns
@@ -256,25 +262,14 @@ def rank(
     )
 
 
-def _parse_log_scale(values: list[str] | None) -> LogScale:
-    match opt.split_option_values(values):
-        case [] | ["auto"]:
-            return "auto"
-        case ["none"]:
-            return False
-        case names:
-            return names
-
-
 def _is_neighbor_detail(name: object) -> bool:
     """Return whether a column of `rank_by_neighbors` is too minor for the width of a terminal."""
     is_minor = name in ("neighbor_count", "not_judged_reason")
     return is_minor or str(name).startswith(CONTRIBUTION_PREFIX)
 
 
-def _get_data_kind(inputs: InputOptions, dist: str | None, method: str) -> RequestedKind:
+def _get_data_kind(has_interval_option: bool, dist: str | None, method: str) -> RequestedKind:
     """Return the kind of data that the options ask for."""
-    has_interval_option = bool(inputs.seq or inputs.sort_bounds or inputs.latent)
     if dist is None:
         # "auto" rejects text with a hint at Gower's distance, and "table" leaves it out.
         default_kind: RequestedKind = "table" if method == "neighbors" else "auto"
@@ -284,28 +279,3 @@ def _get_data_kind(inputs: InputOptions, dist: str | None, method: str) -> Reque
     if has_interval_option:
         raise InputError(f"--dist {dist} is for plain values, and takes no interval option")
     return "mixed" if dist == "gower" else "numbers"
-
-
-def _check_kept_columns(dataset: Dataset, dist: str | None) -> None:
-    """Raise `InputError` if a kept column would otherwise have been a variable."""
-    reserved_names = {*dataset.keys.columns, *dataset.schema.label_columns}
-    ambiguous_names = [
-        name
-        for name, column in dataset.kept.items()
-        if name not in reserved_names
-        and is_rankable_column(column, dist)
-        and classify_identifier(column) != "certain"
-    ]
-    if ambiguous_names:
-        names = [variable.name for variable in dataset.schema.variables]
-        raise build_ambiguous_kept_error(names, ambiguous_names)
-
-
-def _get_kept_table(dataset: Dataset) -> pd.DataFrame | None:
-    """Return the keys and the kept columns, each once; None if there are none."""
-    excluded_names = list(dataset.keys.columns)
-    if len(dataset.schema.label_columns) == 1:  # The output already starts with that column.
-        excluded_names += dataset.schema.label_columns
-    parts = [dataset.keys, dataset.kept.drop(columns=excluded_names, errors="ignore")]
-    table = pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
-    return table.set_axis(dataset.keys.index) if table.shape[1] else None

@@ -130,7 +130,7 @@ class IntData(CopyOnAccessMixin):
         return cls(centers, ranges, None, latent, index.copy(), columns.copy(), counts)
 
     @classmethod
-    def from_points(cls, table: pd.DataFrame | ArrayLike, *, allow_missing: bool = False) -> Self:
+    def from_points(cls, table: pd.DataFrame | ArrayLike, *, allow_missing: bool = True) -> Self:
         """Build intervals of zero range from a table of ordinary numbers.
 
         Parameters
@@ -139,8 +139,8 @@ class IntData(CopyOnAccessMixin):
             A pandas, Polars or Arrow table with one column per variable. Text, dates and
             identifiers such as ``id`` are not variables; as in `int_data`, the first unique such
             column labels rows that have no labels.
-        allow_missing : bool, default False
-            Keep missing values as missing intervals instead of raising an error.
+        allow_missing : bool, default True
+            Keep missing values as missing intervals; otherwise they are an error.
 
         Examples
         --------
@@ -362,7 +362,9 @@ class IntData(CopyOnAccessMixin):
         index, columns = self.index[rows], self.columns[variables]
         # An empty selection of rows is valid, as in pandas; `require_int_data` rejects it.
         if len(rows) or not len(variables):
-            check_labels((len(rows), len(variables)), index, columns)
+            # The data of an explanation keeps the labels of its table, even if they repeat.
+            unique_index = index if self.index.is_unique else pd.RangeIndex(len(rows))
+            check_labels((len(rows), len(variables)), unique_index, columns)
         cells = np.ix_(rows, variables)
         return type(self)(
             self.center_values[cells],

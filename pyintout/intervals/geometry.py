@@ -7,56 +7,110 @@ With a = c − μ_c, b = r − μ_r, the *offset* y = a + ψ∘b/2 and the *spre
 The covariance Σ is the mean of K over rows, and d² is the sum of Σ⁻¹∘K.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from pyintout._utils.arrays import BoolArray, FloatArray, iter_row_blocks
+from pyintout._utils.arrays import BoolArray, FloatArray, IndexArray, iter_row_blocks
 from pyintout._utils.messages import warn
 from pyintout.exceptions import InputError, Parameter
 from pyintout.intervals.latent.moments import Latent
+from pyintout.tables.scales import Scales
+
+# Fills its last argument from a geometry, and the offsets and spreads of one block of rows.
+type Kernel = Callable[[Geometry, FloatArray, FloatArray, FloatArray], None]
 
 # On the correlation scale, so that no unit matters; anything smaller is rounding noise.
 SINGULAR_EIGENVALUE = 1e-13
 _MAX_ASYMMETRY = 1e-8
+# Relative to the diagonal, so that the blocks of a pseudo-inverse can be inverted.
+_RIDGE = 1e-14
 
 
 @dataclass(frozen=True)
 class Geometry:
-    """A barycenter and an inverse covariance, under given latent moments."""
+    """A barycenter and an inverse covariance, of the variables after `scales` if it is set.
+
+    `precision` is p × p, except in the geometries of `iter_marginals`, which have one per row.
+    """
 
     latent: Latent
     mean_c: FloatArray
     mean_r: FloatArray
     precision: FloatArray
+    scales: Scales | None = None
 
     @property
     def spread_precision(self) -> FloatArray:
         """The matrix of the spreads' quadratic form, Σ⁻¹∘V."""
         return self.precision * self.latent.covariance
 
+    def find_missing(self, centers: FloatArray) -> BoolArray:
+        """Mark the intervals that are missing, or whose variable had too few values to fit."""
+        missing_mask = np.isnan(centers)
+        return missing_mask | np.isnan(self.scales.scale) if self.scales else missing_mask
+
+    def scale_intervals(
+        self, centers: FloatArray, ranges: FloatArray
+    ) -> tuple[FloatArray, FloatArray]:
+        """Return the centers and the ranges after `scales`."""
+        return self.scales.apply_to_intervals(centers, ranges) if self.scales else (centers, ranges)
+
     def compute_deviations(
         self, centers: FloatArray, ranges: FloatArray
     ) -> tuple[FloatArray, FloatArray]:
         """Return the rows' offsets and spreads."""
+        centers, ranges = self.scale_intervals(centers, ranges)
         return compute_deviations(centers, ranges, self.mean_c, self.mean_r, self.latent)
 
     def compute_contributions(self, offsets: FloatArray, spreads: FloatArray) -> FloatArray:
         """Return the row sums of Σ⁻¹∘K, n × p: the Shapley values, which add up to d²."""
-        contributions: FloatArray = offsets @ self.precision
+        contributions = multiply_rows(offsets, self.precision)
         contributions *= offsets
-        contributions += spreads * (spreads @ self.spread_precision)
+        if spreads.any():
+            contributions += spreads * multiply_rows(spreads, self.spread_precision)
         return contributions
 
     def compute_squared_distances(self, centers: FloatArray, ranges: FloatArray) -> FloatArray:
-        """Return each row's d², with rounding below zero removed."""
+        """Return each row's d² on its observed variables, or NaN if it has none."""
         distances = np.empty(len(centers))
         for rows in iter_row_blocks(*centers.shape):
-            contributions = self.compute_contributions(
-                *self.compute_deviations(centers[rows], ranges[rows])
+            missing_mask = self.apply_kernel(
+                _fill_distances, centers[rows], ranges[rows], distances[rows]
             )
-            distances[rows] = sum_contributions(contributions)
+            if missing_mask is not None:
+                distances[rows][missing_mask.all(axis=1)] = np.nan
         return distances
+
+    def apply_kernel(
+        self, kernel: Kernel, centers: FloatArray, ranges: FloatArray, out: FloatArray
+    ) -> BoolArray | None:
+        """Fill `out` from each row's observed variables; return the missing ones, if any."""
+        offsets, spreads = self.compute_deviations(centers, ranges)
+        missing_mask = np.isnan(offsets)
+        if not missing_mask.any():
+            kernel(self, offsets, spreads, out)
+            return None
+        offsets[missing_mask] = spreads[missing_mask] = 0
+        for rows, geometry in self.iter_marginals(missing_mask):
+            values = np.empty((len(rows), *out.shape[1:]))
+            kernel(geometry, offsets[rows], spreads[rows], values)
+            out[rows] = values
+        return missing_mask
+
+    def iter_marginals(self, missing_mask: BoolArray) -> Iterator[tuple[IndexArray, Self]]:
+        """Yield blocks of rows, with the inverse of each row's observed block of Σ.
+
+        That is a Schur complement of Σ⁻¹, which avoids inverting Σ again.
+        """
+        if len(complete_rows := np.flatnonzero(~missing_mask.any(axis=1))):
+            yield complete_rows, self
+        blocks = iter_missing_blocks(self.precision, missing_mask, self.precision.size)
+        for rows, variables, inverses in blocks:
+            cross = self.precision[variables]
+            yield rows, replace(self, precision=self.precision - cross.mT @ (inverses @ cross))
 
     def compute_coordinates(
         self, centers: FloatArray, ranges: FloatArray
@@ -75,13 +129,40 @@ class Geometry:
                 * vectors[:, nonzero_mask]
                 * np.sqrt(np.abs(eigenvalues[nonzero_mask]))
             )
+            # A variable that was not fitted is NaN, and adds nothing.
             # Unlike BLAS, einsum treats every row alike, so equal rows stay exactly equal.
-            parts.append(np.einsum("ij,jk->ik", values, root))
+            parts.append(np.einsum("ij,jk->ik", np.nan_to_num(values), root))
             signs.append(eigenvalues[nonzero_mask] > 0)
         coordinates, positive_mask = np.hstack(parts), np.concatenate(signs)
         return coordinates.compress(positive_mask, axis=1), coordinates.compress(
             ~positive_mask, axis=1
         )
+
+
+def iter_missing_blocks(
+    precision: FloatArray, missing_mask: BoolArray, values_per_row: int = 0
+) -> Iterator[tuple[IndexArray, IndexArray, FloatArray]]:
+    """Yield r rows that each miss k variables, those r × k, and their conditional covariances."""
+    counts = np.count_nonzero(missing_mask, axis=1)
+    diagonal = precision.diagonal()
+    precision = precision + np.diag(np.where(diagonal > 0, _RIDGE * diagonal, 1))
+    for count in (np.flatnonzero(np.bincount(counts)[1:]) + 1).tolist():
+        rows = np.flatnonzero(counts == count)
+        for block in iter_row_blocks(len(rows), max(values_per_row, count**2)):
+            variables = missing_mask[rows[block]].nonzero()[1].reshape(-1, count)
+            blocks = precision[variables[:, :, None], variables[:, None, :]]
+            yield rows[block], variables, 1 / blocks if count == 1 else np.linalg.inv(blocks)
+
+
+def multiply_rows(rows: FloatArray, matrix: FloatArray) -> FloatArray:
+    """Multiply n × p rows by one p × p matrix, or each by its own."""
+    return rows @ matrix if matrix.ndim == 2 else np.vecmat(rows, matrix)
+
+
+def _fill_distances(
+    geometry: Geometry, offsets: FloatArray, spreads: FloatArray, out: FloatArray
+) -> None:
+    out[:] = sum_contributions(geometry.compute_contributions(offsets, spreads))
 
 
 def compute_deviations(
@@ -101,10 +182,10 @@ def sum_contributions(contributions: FloatArray) -> FloatArray:
     sums: FloatArray = contributions @ np.ones(contributions.shape[1])
     if not np.isfinite(sums).all():
         raise InputError("a squared distance overflows: cov is too small for the scale of the data")
-    negative_mask = sums < 0
-    if (sums[negative_mask] < -1e-9 * np.abs(contributions[negative_mask]).sum(axis=1)).any():
-        raise build_negative_distance_error()
-    sums[negative_mask] = 0
+    if (negative_mask := sums < 0).any():
+        if (sums[negative_mask] < -1e-9 * np.abs(contributions[negative_mask]).sum(axis=1)).any():
+            raise build_negative_distance_error()
+        sums[negative_mask] = 0
     return sums
 
 

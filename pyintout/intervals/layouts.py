@@ -28,7 +28,7 @@ from pyintout.tables.column_names import ColumnPair, PairKind, find_unpaired_col
 
 type Seq = Literal["AllLb_AllUb", "AllCen_AllRng", "LbUb_VarbyVar", "CenRng_VarbyVar"]
 
-_GENERATED_NAME = re.compile(r"[VX]?\d*")
+GENERATED_NAME = re.compile(r"[VX]?\d*")
 _LAST_WORD = re.compile(r"[\s._-]+[^\s._-]*$|\d$")
 
 
@@ -100,7 +100,7 @@ def find_default_pairs(names: pd.Index, indices: list[int]) -> list[ColumnPair]:
     """Pair all lower bounds with all upper bounds, as R does, where no name is recognized."""
     pairs = find_positional_pairs(names, indices, "AllLb_AllUb")
     texts = [str(name) for name in names[indices]]
-    if pairs[0].name is not None or all(map(_GENERATED_NAME.fullmatch, texts)):
+    if pairs[0].name is not None or all(map(GENERATED_NAME.fullmatch, texts)):
         return pairs
     examples = ", ".join(f"[{names[pair.first]}, {names[pair.second]}]" for pair in pairs[:3])
     hint = t"pass {Parameter('seq', 'LbUb_VarbyVar')} or another order, or use x_min and x_max"

@@ -93,6 +93,10 @@ def compare_intervals(
         "shapley": result.shapley.loc[[label]].to_numpy()[0],
     }
     comparison = pd.DataFrame(columns, row.columns)
+    if "expected" in changes:
+        changes = changes.assign(
+            expected_lower=changes["expected"], expected_upper=changes["expected"]
+        )
     expected = changes.set_index("variable")[["expected_lower", "expected_upper"]]
     comparison = comparison.join(expected.astype(float)).dropna(subset="lower")
     comparison["is_changed"] = comparison["expected_lower"].notna()

@@ -17,7 +17,6 @@ from pyintout.plots.inputs import (
     PerRowValues,
     RowSelection,
     align_per_row_values,
-    compute_limit_ratios,
     describe_unjudged_rows,
     get_outlier_flags,
     validate_vector,
@@ -105,7 +104,7 @@ def plot_interval_dist(
     distance = _get_distances(dist, "dist")
     y_label = DISTANCE_LABEL
     if isinstance(dist, GroupedExplanation) and cutoff is None:
-        distance = pd.Series(compute_limit_ratios(dist), distance.index)
+        distance = pd.Series(dist.limit_ratio.to_numpy(), distance.index)
         cutoff, cutoff_label, y_label = 1, cutoff_label or "Limit", "d² / limit of the group"
     values = np.asarray(distance, np.float64)
     index = _replace_labels(distance.index, obs_names)

@@ -174,21 +174,9 @@ def require_explanation(result: object) -> AnyExplanation:
     return result
 
 
-def compute_limit_ratios(result: AnyExplanation) -> FloatArray:
-    """Return d² divided by the upper limit, which is comparable between rows and groups."""
-    limits = result.limit.where(result.limit > 0, 1)
-    return np.asarray(result.distance / limits, np.float64)
-
-
-def sort_outliers(result: AnyExplanation) -> IndexArray:
-    """Return the indices of the outliers, by descending ratio of d² to the limit."""
-    rows = np.flatnonzero(result.is_outlier)
-    return rows[np.argsort(-compute_limit_ratios(result)[rows], kind="stable")]
-
-
 def select_explained_row(result: AnyExplanation, row: Hashable | None) -> Hashable:
     """Return the label that `row` selects; by default the farthest row relative to its limit."""
-    return select_one_row(pd.Series(compute_limit_ratios(result), result.data.index), row)
+    return select_one_row(result.limit_ratio, row)
 
 
 def describe_unjudged_rows(row_count: int) -> str:

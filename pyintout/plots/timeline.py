@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from pyintout._utils.arrays import FloatArray, IndexArray
 from pyintout._utils.messages import format_labels
 from pyintout.exceptions import InputError, Parameter
-from pyintout.plots.inputs import AnyExplanation, require_explanation, sort_outliers, validate_top
+from pyintout.plots.inputs import AnyExplanation, require_explanation, validate_top
 from pyintout.plots.style import (
     BLUE,
     GRAY,

@@ -8,13 +8,10 @@ import pandas as pd
 
 from pyintout._utils.arrays import BoolArray, IndexArray
 from pyintout._utils.messages import format_count, format_labels
-from pyintout.exceptions import PyintoutWarning
 from pyintout.intervals.latent.moments import Latent
 from pyintout.plots.distances import plot_interval_dist
 from pyintout.plots.inputs import (
     AnyExplanation,
-    compute_limit_ratios,
-    sort_outliers,
 )
 from pyintout.plots.timeline import get_max_searched_count
 from pyintout.reporting.cards import build_card, get_key_columns
@@ -58,7 +55,7 @@ def build_explanation_page(
     verdicts = result.to_frame()
     is_judged = result.is_judged.to_numpy()
     is_incomplete = is_judged & result.data.missing_mask.any(axis=1)
-    outliers = sort_outliers(result)
+    outliers = result.sort_outliers()
     searched_rows = outliers[: get_max_searched_count(result)]
     changes = result.find_counterfactuals(result.data.index[searched_rows])
     title = "Outliers" if result.data.is_points else "Outliers in interval data"
@@ -93,7 +90,7 @@ def _summarize_verdicts(outlier_count: int, is_judged: BoolArray, is_incomplete:
 
 
 def _describe_rule(result: Explanation, format_message: Callable[[Warning], str]) -> list[str]:
-    text = format_message(PyintoutWarning(result.describe_rule()))
+    text = result.describe_rule(format_message)
     threshold = result.fit.threshold
     assert threshold is not None
     if result.cutoff == "farness" and (result.limit == threshold.limit).any():
@@ -106,7 +103,7 @@ def _describe_group_rules(
     result: GroupedExplanation, format_message: Callable[[Warning], str]
 ) -> list[str]:
     keys = format_labels(result.fit.key_names, 8, style="prose")
-    rules = format_message(PyintoutWarning(result.describe_rule()))
+    rules = result.describe_rule(format_message)
     return [f"Each group of {keys} has its own fit and limit. {rules}"]
 
 
@@ -120,7 +117,7 @@ def _build_verdict_section(
     figures = []
     # The card of a single row already shows its distance against the limit.
     if result.is_judged.sum() > 1:
-        log_scale = np.nanmax(compute_limit_ratios(result)) > _MIN_LOG_SCALE_RATIO
+        log_scale = np.nanmax(result.limit_ratio.to_numpy()) > _MIN_LOG_SCALE_RATIO
         description = "Each row's d², and its limit"
         figures.append(
             render_figure(plot_interval_dist, (9, 3.8), description, result, log_scale=log_scale)
@@ -178,7 +175,7 @@ def _build_card_sections(
     elif not len(rows):
         # Without outliers, the farthest row shows how close the data comes to the limit.
         heading = "The farthest row"
-        rows = np.array([np.nanargmax(compute_limit_ratios(result))])
+        rows = np.array([np.nanargmax(result.limit_ratio.to_numpy())])
     change_rows = verdicts.index.get_indexer(changes.index)
     sections = [Section(heading, _CARD_INTRODUCTION[not len(outliers) :])]
     for row in rows:

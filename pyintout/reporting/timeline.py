@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from pyintout._utils.messages import format_label, format_labels
-from pyintout.plots.inputs import AnyExplanation, compute_limit_ratios
+from pyintout.plots.inputs import AnyExplanation
 from pyintout.plots.time_axis import parse_timestamps
 from pyintout.plots.timeline import draw_timeline
 from pyintout.reporting.figures import render_figure
@@ -41,7 +41,7 @@ def _build_episode_table(
         {
             "series": _get_series_names(index[rows]),
             "time": timestamps[rows],
-            "ratio": compute_limit_ratios(result)[rows],
+            "ratio": result.limit_ratio.to_numpy()[rows],
         },
         rows,
     ).sort_values(["series", "time"], kind="stable")

@@ -1,58 +1,87 @@
 """Choose the fit and the threshold of `explain`: AIDA's where they are sound, else calibrated."""
 
-from collections import deque
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
-import pandas as pd
 
-from pyintout._utils.arrays import BoolArray, FloatArray
+from pyintout._utils.arrays import BoolArray, IndexArray
 from pyintout._utils.messages import format_labels, validate_option
-from pyintout.exceptions import InputError, Parameter
-from pyintout.intervals.container import IntData, require_int_data
-from pyintout.intervals.latent.moments import Latent
-from pyintout.robust.calibration import (
-    PREDICTION_LEVEL,
-    PredictionLimit,
-    iter_calibrated_fits,
-    select_central_rows,
-)
+from pyintout.exceptions import InputError, Parameter, rename_parameters
+from pyintout.intervals.container import IntData
+from pyintout.intervals.variables import ColumnNames, Table, read_variables
 from pyintout.robust.exact_fit import ExactFitError
 from pyintout.robust.farness import DegenerateDistancesError
-from pyintout.robust.fit import (
-    ArrayFit,
-    ImcdCutoff,
-    RawFit,
-    fit_imcd_arrays,
-    fit_raw,
-    get_default_subset_size,
-    reweight_fit,
-)
-from pyintout.robust.imcd import ImcdFit
-from pyintout.robust.observations import Observations, SubsetFit
+from pyintout.robust.fit import ArrayFit, ImcdCutoff, Observations
+from pyintout.robust.growth import MIN_ROWS, fit_calibrated
+from pyintout.robust.imcd import ImcdFit, fit_imcd_arrays
 from pyintout.robust.random import RRandom, Seed, check_seed
-from pyintout.robust.rules import (
-    MASKING_FACTOR,
-    MIN_INFORMATIVE_ROWS,
-    MIN_ROWS_PER_VARIABLE,
-    resolve_threshold,
-)
-from pyintout.robust.thresholds import DEFAULT_LEVELS, Reason, VerdictCutoff, validate_level
+from pyintout.robust.rules import judge_rows, resolve_threshold
+from pyintout.robust.thresholds import Reason, VerdictCutoff, validate_level
+from pyintout.tables.scales import LogMode, LogScale, is_automatic, resolve_log_modes
 
-# Cross-validation needs a variance without each row of the subset.
-_MIN_ROWS = 3
-# The search holds 500 covariances, which is too slow and too large for a mere start.
-_MAX_START_VARIABLES = 200
-_MIN_ROWS_FOR_EARLY_STOP = 5000
-# Growth from three quarters of the rows to all of them multiplies 1 + d² by at most 4/3.
-_STOP_RATIO = 0.65
-_DECREASING_STOP_RATIO = 0.95
+_MASKING_FACTOR = 2
+_IMCD_SETTINGS = ("m", "imcd_cutoff", "imcd_cutoff_lvl")
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitOptions:
+    """The arguments of `fit_detector` that select and configure a fit."""
+
+    cutoff: VerdictCutoff | None = None
+    cutoff_lvl: float | None = None
+    m: int | None = None
+    imcd_cutoff: ImcdCutoff | None = None
+    imcd_cutoff_lvl: float | None = None
+    log_scale: LogScale = "auto"
+    seed: Seed = 0
+
+    def validate(self, data: IntData) -> Self:
+        """Return these options, or raise `InputError` if one is invalid or would be ignored."""
+        if self.cutoff is not None:
+            validate_option(self.cutoff, VerdictCutoff, "cutoff")
+        if self.cutoff == "calibrated" and (names := self._list_imcd_settings()):
+            raise InputError(
+                t"{Parameter(names[0])} does not apply to {Parameter('cutoff', self.cutoff)}"
+            )
+        is_points = data.is_points
+        requires_imcd = self.requires_imcd(is_points=is_points)
+        is_fence = requires_imcd and data.shape[1] == 1
+        validate_level(self.cutoff or ("adjbox" if is_fence else "farness"), self.cutoff_lvl)
+        names_variables = not (self.log_scale is False or is_automatic(self.log_scale))
+        if names_variables and (requires_imcd or not is_points):
+            raise InputError(
+                t"{Parameter('log_scale')} applies only to the calibrated fit of ordinary numbers, "
+                t"not to intervals or to AIDA's rule; take the logarithms beforehand"
+            )
+        if not isinstance(self.seed, RRandom):
+            check_seed(self.seed)
+        return self
+
+    def check_fit_given(self) -> None:
+        """Raise `InputError` if `log_scale` is set, since an existing fit has its own scales."""
+        if not is_automatic(self.log_scale):
+            raise InputError(
+                t"{Parameter('log_scale')} does not apply with {Parameter('fit')}, which has its "
+                t"own scales"
+            )
+
+    def requires_imcd(self, *, is_points: bool) -> bool:
+        """Return whether the options ask for AIDA's rule."""
+        if self.cutoff is not None:
+            return self.cutoff != "calibrated"
+        return bool(self._list_imcd_settings()) or (self.cutoff_lvl is not None and not is_points)
+
+    def resolve_log_modes(self, data: IntData, codes: IndexArray | None = None) -> list[LogMode]:
+        """Return each variable's mode; `codes` are the rows' groups."""
+        return resolve_log_modes(self.log_scale, data.center_values, data.columns, codes)
+
+    def _list_imcd_settings(self) -> list[str]:
+        return [name for name in _IMCD_SETTINGS if getattr(self, name) is not None]
 
 
 def fit_detector(
-    data: IntData,
+    data: Table,
     *,
     cutoff: VerdictCutoff | None = None,
     cutoff_lvl: float | None = None,
@@ -60,21 +89,23 @@ def fit_detector(
     imcd_cutoff: ImcdCutoff | None = None,
     imcd_cutoff_lvl: float | None = None,
     seed: Seed = 0,
+    points: bool = False,
+    columns: ColumnNames | None = None,
+    log_scale: LogScale = "auto",
 ) -> ImcdFit:
     """Compute the fit and the threshold that `explain` uses, without explaining any row.
 
-    With no cutoff, level or IMCD setting this is the default verdict: IMCD and farness at 0.95
-    where they are reliable, and the calibrated fit otherwise.
-
     Parameters
     ----------
-    data : IntData
-        Only its complete rows are fitted.
+    data : IntData or table
     cutoff, cutoff_lvl : optional
         The rule that flags rows, as in `explain`.
     m, imcd_cutoff, imcd_cutoff_lvl : optional
-        The arguments `m`, `cutoff` and `cutoff_lvl` of `imcd`.
+        The arguments `m`, `cutoff` and `cutoff_lvl` of `imcd`. Any of them selects AIDA's rule,
+        which fits only the complete rows.
     seed : int or RRandom
+    points, columns, log_scale
+        As in `explain`.
 
     Returns
     -------
@@ -88,215 +119,109 @@ def fit_detector(
     >>> fit_detector(cards).threshold.cutoff, fit_detector(cards[:20]).threshold.cutoff
     ('farness', 'calibrated')
     """
-    observations = Observations.from_int_data(require_int_data(data, allow_missing=True))
-    fit = _fit_observations(observations, cutoff, cutoff_lvl, m, imcd_cutoff, imcd_cutoff_lvl, seed)
-    return ImcdFit.from_arrays(fit, data.index[~data.missing_mask.any(axis=1)], data.columns)
+    data = read_variables(data, points=points, columns=columns).data
+    options = FitOptions(
+        cutoff=cutoff,
+        cutoff_lvl=cutoff_lvl,
+        m=m,
+        imcd_cutoff=imcd_cutoff,
+        imcd_cutoff_lvl=imcd_cutoff_lvl,
+        log_scale=log_scale,
+        seed=seed,
+    ).validate(data)
+    observations = Observations.from_int_data(data)
+    fit, row_mask = fit_table(observations, options, options.resolve_log_modes(data))
+    return ImcdFit.from_arrays(fit, data.index[row_mask], data.columns)
 
 
-def fit_tables(
-    tables: Sequence[tuple[FloatArray, FloatArray]],
-    latent: Latent,
-    *,
-    cutoff: VerdictCutoff | None = None,
-    cutoff_lvl: float | None = None,
-    seed: Seed = 0,
-    columns: pd.Index | None = None,
-) -> list[ArrayFit | InputError]:
-    """Run `fit_detector` on each pair of centers and ranges; a fit covers the complete rows.
+def fit_table(
+    observations: Observations, options: FitOptions, log_modes: list[LogMode]
+) -> tuple[ArrayFit, BoolArray]:
+    """Return the fit of one table or group, with its threshold, and the rows that it covers."""
+    n, p = observations.shape
+    missing_mask = np.isnan(observations.centers)
+    complete_mask = usable_mask = np.ones(n, dtype=bool)
+    if n < MIN_ROWS or missing_mask.any():
+        complete_mask = ~missing_mask.any(axis=1)
+        has_values = n - missing_mask.sum(axis=0) >= MIN_ROWS
+        usable_mask = ~missing_mask[:, has_values].all(axis=1)
+    if options.requires_imcd(is_points=not observations.has_ranges):
+        _check_complete_rows(missing_mask, observations)
+        return _fit_imcd(observations.select_rows(complete_mask), options), complete_mask
+    if not usable_mask.any():
+        count = (n - missing_mask.sum(axis=0)).max()
+        raise InputError(f"a fit requires at least {MIN_ROWS} rows with a value; got {count}")
 
-    A table that cannot be fitted yields its error; `columns` names the variables in it. An
-    invalid argument raises.
-    """
-    _validate_rule(cutoff, cutoff_lvl, len(latent.means))
-    if not isinstance(seed, RRandom):
-        check_seed(seed)
-    results: list[ArrayFit | InputError] = []
-    all_observations = [Observations(*table, latent, None, columns) for table in tables]
-    for observations in all_observations:
-        try:
-            results.append(_fit_observations(observations, cutoff, cutoff_lvl, seed=seed))
-        except InputError as error:
-            results.append(error.with_traceback(None))
-    return results
+    if observations.has_ranges:
+        log_modes = [LogMode.NEVER] * p
+    fit = fit_calibrated(observations.select_rows(usable_mask), log_modes)
+    threshold = resolve_threshold(fit, "calibrated", options.cutoff_lvl)
+    fit = replace(fit, threshold=threshold)
+    if options.cutoff == "calibrated":
+        return fit, usable_mask
+    reason = _find_unsuitable_shape(observations, complete_mask, usable_mask)
+    if reason is None:
+        aida_fit, reason = _try_aida_rule(observations.select_rows(complete_mask), options, fit)
+        if aida_fit is not None:
+            return aida_fit, complete_mask
+    return replace(fit, threshold=replace(threshold, reason=reason)), usable_mask
 
 
-def describe_incomplete_rows(missing_mask: BoolArray, columns: pd.Index | None) -> str:
-    """Count the complete rows, and name the variables to drop so that half the rows are."""
+def _fit_imcd(observations: Observations, options: FitOptions) -> ArrayFit:
+    cutoff, level = options.imcd_cutoff or "farness", options.imcd_cutoff_lvl
+    with rename_parameters(cutoff="imcd_cutoff", cutoff_lvl="imcd_cutoff_lvl"):
+        fit = fit_imcd_arrays(observations, options.m, cutoff, level, options.seed)
+    return replace(fit, threshold=resolve_threshold(fit, options.cutoff, options.cutoff_lvl))
+
+
+def _find_unsuitable_shape(
+    observations: Observations, complete_mask: BoolArray, usable_mask: BoolArray
+) -> Reason | None:
+    """Return why AIDA's rule is unreliable on any table of this kind and size, if it is."""
+    if not observations.has_ranges:
+        return "points"
+    n, p = np.count_nonzero(complete_mask), observations.shape[1]
+    if p == 1:
+        return "one_variable"
+    if 4 * n < 3 * np.count_nonzero(usable_mask):
+        return "incomplete"
+    return "few_rows" if n < max(6 * p, 10 * p - 15) else None
+
+
+def _try_aida_rule(
+    observations: Observations, options: FitOptions, calibrated_fit: ArrayFit
+) -> tuple[ArrayFit | None, Reason]:
+    """Return AIDA's fit of complete rows, or None and the reason that it is unreliable."""
+    try:
+        fit = _fit_imcd(observations, options)
+    except ExactFitError:
+        return None, "exact_fit"
+    except DegenerateDistancesError:
+        return None, "few_distances"
+    assert fit.threshold is not None
+    verdicts = judge_rows(calibrated_fit, observations.centers, observations.ranges)
+    is_far = verdicts.distances > _MASKING_FACTOR * verdicts.upper_limits
+    if (is_far & (fit.robust_dist <= fit.threshold.limit)).any():
+        return None, "masking"
+    return replace(fit, threshold=replace(fit.threshold, reason="default")), "default"
+
+
+def _check_complete_rows(missing_mask: BoolArray, observations: Observations) -> None:
+    """Raise `InputError`, with the variables to drop, if too few rows are complete for IMCD."""
     n, p = missing_mask.shape
-    summary = f"only {np.count_nonzero(~missing_mask.any(axis=1)):,} of {n:,} rows are complete"
+    complete_count = np.count_nonzero(~missing_mask.any(axis=1))
     missing_mask = missing_mask[~missing_mask.all(axis=1)]
-    row_count = len(missing_mask)
-    target_count = min(row_count, max(MIN_INFORMATIVE_ROWS, (row_count + 1) // 2))
+    # IMCD's default subset, three quarters of the rows, must exceed p; farness needs six.
+    min_count = min(max(6, -(-4 * (p + 1) // 3)), len(missing_mask))
+    if complete_count >= min_count:
+        return
     order = np.argsort(-missing_mask.sum(axis=0), kind="stable")
     # A row is complete once every variable up to its last missing one in `order` is dropped.
-    drop_counts = (missing_mask[:, order] * np.arange(1, p + 1)).max(axis=1)
-    if not drop_counts.any():
-        return summary
-    drop_count = min(max(int(np.sort(drop_counts)[target_count - 1]), 1), p - 1)
-    variables = order[:drop_count]
-    names = format_labels(variables if columns is None else columns[variables], 20)
-    return (
-        f"{summary}; drop {names} to make {np.count_nonzero(drop_counts <= drop_count):,} complete"
+    drop_counts = np.sort((missing_mask[:, order] * np.arange(1, p + 1)).max(axis=1))
+    drop_count = min(drop_counts[max(min_count, (len(drop_counts) + 1) // 2) - 1], p - 1)
+    raise InputError(
+        t"too few rows for IMCD: only {complete_count:,} of {n:,} rows are complete; drop "
+        t"{format_labels(observations.columns[order[:drop_count]], 20)} to make "
+        t"{np.count_nonzero(drop_counts <= drop_count):,} complete, or pass "
+        t"{Parameter('cutoff', 'calibrated')}"
     )
-
-
-@contextmanager
-def rename_parameters(**new_names: str) -> Iterator[None]:
-    """Rename the parameters that an `InputError` from the block names."""
-    try:
-        yield
-    except InputError as error:
-        error.parts = tuple(
-            replace(part, name=new_names.get(part.name, part.name))
-            if isinstance(part, Parameter)
-            else part
-            for part in error.parts
-        )
-        error.args = (error.format_message(str),)
-        raise
-
-
-def _validate_rule(cutoff: VerdictCutoff | None, cutoff_lvl: float | None, p: int) -> None:
-    if cutoff is not None:
-        validate_option(cutoff, VerdictCutoff, "cutoff")
-    validate_level(cutoff or ("adjbox" if p == 1 else "farness"), cutoff_lvl)
-
-
-def _fit_observations(
-    observations: Observations,
-    cutoff: VerdictCutoff | None,
-    cutoff_lvl: float | None,
-    m: int | None = None,
-    imcd_cutoff: ImcdCutoff | None = None,
-    imcd_cutoff_lvl: float | None = None,
-    seed: Seed = 0,
-) -> ArrayFit:
-    _validate_rule(cutoff, cutoff_lvl, observations.shape[1])
-    imcd_settings = {"m": m, "imcd_cutoff": imcd_cutoff, "imcd_cutoff_lvl": imcd_cutoff_lvl}
-    named_settings = [name for name, value in imcd_settings.items() if value is not None]
-    is_default = cutoff is None and cutoff_lvl is None and not named_settings
-    requires_imcd = not is_default and cutoff != "calibrated"
-    observations = _select_complete_rows(observations, requires_imcd=requires_imcd)
-    if cutoff == "calibrated":
-        if named_settings:
-            raise InputError(
-                t"{Parameter(named_settings[0])} does not apply to {Parameter('cutoff', cutoff)}"
-            )
-        raw_fit = _search_start(observations, seed)
-        return _fit_calibrated(observations, raw_fit, "named_cutoff", cutoff_lvl)
-    if is_default:
-        return _fit_default(observations, seed)
-    with rename_parameters(cutoff="imcd_cutoff", cutoff_lvl="imcd_cutoff_lvl"):
-        fit = fit_imcd_arrays(observations, m, imcd_cutoff or "farness", imcd_cutoff_lvl, seed)
-    return replace(fit, threshold=resolve_threshold(fit, cutoff, cutoff_lvl))
-
-
-def _select_complete_rows(observations: Observations, *, requires_imcd: bool) -> Observations:
-    """Drop the incomplete rows, or raise `InputError` if too few rows are complete."""
-    missing_mask = np.isnan(observations.centers)
-    if not missing_mask.any():
-        return observations
-    complete_mask = ~missing_mask.any(axis=1)
-    judgeable_count = int(np.count_nonzero(~missing_mask.all(axis=1)))
-    # IMCD's default subset, three quarters of the rows, must exceed p.
-    imcd_count = -(-4 * (observations.shape[1] + 1) // 3) if requires_imcd else 0
-    min_count = min(max(MIN_INFORMATIVE_ROWS, imcd_count), max(judgeable_count, 1))
-    if np.count_nonzero(complete_mask) < min_count:
-        summary = describe_incomplete_rows(missing_mask, observations.columns)
-        raise InputError(f"too few rows to fit: {summary}")
-    return observations.select_rows(complete_mask)
-
-
-def _fit_default(observations: Observations, seed: Seed) -> ArrayFit:
-    n, p = observations.shape
-    raw_fit = _search_start(observations, seed)
-    if p == 1:
-        return _fit_calibrated(observations, raw_fit, "one_variable")
-    if n < MIN_ROWS_PER_VARIABLE * p:
-        return _fit_calibrated(observations, raw_fit, "few_rows")
-    if raw_fit is None:
-        return _fit_calibrated(observations, raw_fit, "exact_fit")
-    try:
-        fit = reweight_fit(observations, raw_fit, "farness", DEFAULT_LEVELS["farness"])
-        threshold = replace(resolve_threshold(fit, None, None), reason="default")
-    except ExactFitError:
-        return _fit_calibrated(observations, raw_fit, "exact_fit")
-    except DegenerateDistancesError:
-        return _fit_calibrated(observations, raw_fit, "few_distances")
-    if step := _find_masking(observations, fit.raw_z, fit.robust_dist <= threshold.limit):
-        return _build_calibrated_fit(*step, fit.raw_z, raw_fit, "masking")
-    return replace(fit, threshold=threshold)
-
-
-def _search_start(observations: Observations, seed: Seed) -> RawFit | None:
-    """Return IMCD's raw fit with the default subset size, or None if IMCD cannot run."""
-    n, p = observations.shape
-    if not isinstance(seed, RRandom):
-        check_seed(seed)
-    if n < _MIN_ROWS:
-        raise InputError(f"a fit requires at least {_MIN_ROWS} complete rows; got {n}")
-    m = get_default_subset_size(n)
-    if p >= m or m < _MIN_ROWS or (p > _MAX_START_VARIABLES and n < MIN_ROWS_PER_VARIABLE * p):
-        return None
-    try:
-        return fit_raw(observations, m, seed)
-    except ExactFitError:
-        return None
-
-
-def _find_masking(
-    observations: Observations, start_mask: BoolArray, inlier_mask: BoolArray
-) -> tuple[SubsetFit, PredictionLimit] | None:
-    """Return the calibrated fit if a row in `inlier_mask` exceeds twice its limit."""
-    is_long = len(start_mask) >= _MIN_ROWS_FOR_EARLY_STOP
-    previous_ratio = 0.0
-    for fit, prediction in iter_calibrated_fits(observations, start_mask):
-        masking_limit = MASKING_FACTOR * prediction.compute_limit(PREDICTION_LEVEL)
-        ratio = fit.distances.max(initial=0, where=inlier_mask) / masking_limit
-        # On a long table, growth widens Σ and raises the limit, so the ratio decreases from step
-        # to step. Stop where it is far below 1, or below 1 and already decreasing.
-        stop_ratio = _DECREASING_STOP_RATIO if ratio < previous_ratio else _STOP_RATIO
-        if is_long and ratio <= stop_ratio:
-            return None
-        previous_ratio = ratio
-    return (fit, prediction) if ratio > 1 else None
-
-
-def _fit_calibrated(
-    observations: Observations,
-    raw_fit: RawFit | None,
-    reason: Reason,
-    cutoff_lvl: float | None = None,
-) -> ArrayFit:
-    if raw_fit is None:
-        subset_size = max(get_default_subset_size(observations.shape[0]), _MIN_ROWS)
-        start_mask = select_central_rows(observations, subset_size)
-    else:
-        start_mask = raw_fit.subset.mask
-    fit, prediction = deque(iter_calibrated_fits(observations, start_mask), maxlen=1).pop()
-    return _build_calibrated_fit(fit, prediction, start_mask, raw_fit, reason, cutoff_lvl)
-
-
-def _build_calibrated_fit(
-    subset_fit: SubsetFit,
-    prediction: PredictionLimit,
-    start_mask: BoolArray,
-    raw_fit: RawFit | None,
-    reason: Reason,
-    cutoff_lvl: float | None = None,
-) -> ArrayFit:
-    fit = ArrayFit(
-        geometry=subset_fit.geometry,
-        cov=subset_fit.cov,
-        final_z=subset_fit.mask,
-        raw_z=start_mask,
-        robust_dist=subset_fit.distances,
-        cutoff="calibrated",
-        cutoff_lvl=PREDICTION_LEVEL,
-        cutoff_value=prediction.compute_limit(PREDICTION_LEVEL),
-        m=None if raw_fit is None else raw_fit.m,
-        seed=None if raw_fit is None else raw_fit.seed,
-        prediction=prediction,
-    )
-    threshold = resolve_threshold(fit, "calibrated", cutoff_lvl)
-    return replace(fit, threshold=replace(threshold, reason=reason))

@@ -1,5 +1,6 @@
 """Interval-Mahalanobis distances, under a fit or explicit estimates."""
 
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -8,11 +9,11 @@ from numpy.typing import ArrayLike
 lazy from scipy.spatial.distance import cdist
 
 from pyintout._utils.arrays import FloatArray, iter_row_blocks
-from pyintout._utils.labels import align_subset_mask, get_label_indices
+from pyintout._utils.labels import align_subset_mask
 from pyintout._utils.memory import check_available_memory
 from pyintout._utils.messages import validate_option
 from pyintout._utils.threads import map_in_threads
-from pyintout.exceptions import InputError, InputTypeError, Parameter
+from pyintout.exceptions import InputError, Parameter
 from pyintout.intervals.container import IntData, require_int_data
 from pyintout.intervals.covariance import (
     build_mallows_geometry,
@@ -26,7 +27,7 @@ from pyintout.intervals.geometry import (
     compute_subset_moments,
     invert_covariance,
 )
-from pyintout.robust.imcd import ImcdFit, imcd
+from pyintout.robust.imcd import ImcdFit, align_fit, imcd
 from pyintout.robust.random import Seed
 from pyintout.tables.frames import to_pandas
 
@@ -58,8 +59,8 @@ def imah_dist(
     mean : IntData, optional
         A barycenter of one row, which overrides `mean_c` and `mean_r`.
     fit : ImcdFit, optional
-        Supplies whichever estimate is omitted, and its own latent parameters. By default
-        that is ``imcd(data, seed=seed)``.
+        Supplies whichever estimate is omitted, and its own latent parameters and scales. By
+        default that is ``imcd(data, seed=seed)``.
     seed : int or RRandom
 
     Returns
@@ -119,6 +120,11 @@ def imah_dist_pairs(
         8 * n * n, f"a matrix of {n:,} × {n:,} distances", "Use a selection of rows."
     )
     geometry = resolve_geometry(data, None, None, cov, int_mean(data), fit, seed)
+    # About the mean, one gross row would cost every ordinary pair its digits.
+    centers, ranges = geometry.scale_intervals(data.center_values, data.range_values)
+    geometry = replace(
+        geometry, mean_c=np.median(centers, axis=0), mean_r=np.median(ranges, axis=0)
+    )
     added, subtracted = geometry.compute_coordinates(data.center_values, data.range_values)
     squares = np.empty((n, n))
 
@@ -180,29 +186,10 @@ def resolve_geometry(
         and covariance is not None
     ):
         return Geometry(latent, barycenter_c, barycenter_r, invert_covariance(covariance))
-    geometry_fit = imcd(data, seed=seed) if fit is None else fit
-    return build_fit_geometry(data, geometry_fit, barycenter_c, barycenter_r, covariance)
-
-
-def build_fit_geometry(
-    data: IntData,
-    fit: ImcdFit,
-    mean_c: FloatArray | None = None,
-    mean_r: FloatArray | None = None,
-    cov: FloatArray | None = None,
-) -> Geometry:
-    """Return the geometry of `fit` in the variable order of `data`, with optional overrides."""
-    if not isinstance(fit, ImcdFit):
-        raise InputTypeError(
-            t"{Parameter('fit')} must be a result of imcd or the fit of an Explanation, not "
-            t"{type(fit).__name__}"
-        )
-    names = data.columns
-    # In this argument order, an error reports a variable as missing from `data`.
-    order = np.argsort(get_label_indices(fit.cov.columns, names, len(names), "data"))
-    return Geometry(
-        fit.latent.take(order) if fit.latent else data.latent,
-        np.asarray(fit.mean_c)[order] if mean_c is None else mean_c,
-        np.asarray(fit.mean_r)[order] if mean_r is None else mean_r,
-        invert_covariance(fit.cov.to_numpy()[np.ix_(order, order)] if cov is None else cov),
+    geometry = align_fit(imcd(data, seed=seed) if fit is None else fit, data).geometry
+    return replace(
+        geometry,
+        mean_c=geometry.mean_c if barycenter_c is None else barycenter_c,
+        mean_r=geometry.mean_r if barycenter_r is None else barycenter_r,
+        precision=geometry.precision if covariance is None else invert_covariance(covariance),
     )

@@ -10,7 +10,7 @@ from pyintout.intervals.geometry import (
     compute_deviations,
     compute_scaled_eigendecomposition,
 )
-from pyintout.robust.observations import Observations, compute_resolution
+from pyintout.robust.fit import Observations
 
 _NEGLIGIBLE_LOADING = 3e-5
 # The search compares sums of raw moments, which cannot rank subsets that are nearer to singular.
@@ -45,7 +45,7 @@ def check_invertible(
     """Raise `ExactFitError` if the covariance in the subset's `moments` is singular."""
     mean_c, mean_r, cov = moments
     scale, eigenvalues, vectors = compute_scaled_eigendecomposition(cov)
-    resolution = compute_resolution(mean_c, mean_r)
+    resolution = 4 * np.finfo(float).eps * (np.abs(mean_c) + mean_r)
     constant_mask = np.sqrt(np.abs(np.diag(cov))) <= resolution
     is_search_result = not (is_reweighted or subset_mask.all())
     min_eigenvalue = _MIN_SEARCH_EIGENVALUE if is_search_result else SINGULAR_EIGENVALUE
@@ -75,10 +75,8 @@ def _build_error(
     *,
     is_reweighted: bool,
 ) -> ExactFitError:
-    index, columns = observations.index, observations.columns
-    variables = np.flatnonzero(variable_mask) if columns is None else columns[variable_mask]
-    names = format_labels(variables, 10)
-    if len(variables) == 1:
+    index, names = observations.index, observations.format_variables(variable_mask)
+    if np.count_nonzero(variable_mask) == 1:
         cause, hint = f"variable {names} is constant", "drop it"
     else:
         cause, hint = f"variables {names} are collinear", "drop one of them"

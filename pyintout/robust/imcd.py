@@ -1,23 +1,35 @@
 """The interval minimum covariance determinant estimator, and the labeled result of any fit."""
 
+import dataclasses
 from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
 
-from pyintout._utils.arrays import BoolArray, FloatArray
-from pyintout._utils.labels import CopyOnAccessMixin
-from pyintout._utils.messages import warn
-from pyintout.exceptions import Message, Parameter
+from pyintout._utils.arrays import BoolArray, FloatArray, IndexArray, validate_integer
+from pyintout._utils.labels import CopyOnAccessMixin, get_label_indices
+from pyintout._utils.messages import format_count, validate_option, warn
+from pyintout.exceptions import InputError, InputTypeError, Message, Parameter
 from pyintout.intervals.container import IntData, require_int_data
 from pyintout.intervals.covariance import int_cor
+from pyintout.intervals.geometry import Geometry, compute_subset_moments, invert_covariance
 from pyintout.intervals.latent.moments import Latent, LatentCase
-from pyintout.robust.calibration import PredictionLimit
-from pyintout.robust.fit import ArrayFit, ImcdCutoff, fit_imcd_arrays
-from pyintout.robust.observations import Observations
-from pyintout.robust.random import Seed
-from pyintout.robust.thresholds import CutoffValue, Threshold
+from pyintout.robust.calibration import (
+    PredictionLimit,
+    build_vectors,
+    cross_validate,
+    sort_into_folds,
+)
+from pyintout.robust.exact_fit import check_invertible, check_repeated_intervals
+from pyintout.robust.fit import ArrayFit, ImcdCutoff, Observations, get_default_subset_size
+from pyintout.robust.random import RRandom, Seed, check_seed
+from pyintout.robust.search import find_best_subset
+from pyintout.robust.thresholds import CutoffValue, Threshold, apply_cutoff, validate_level
+from pyintout.tables.scales import Scales
+
+_RAW_F_DIST_LEVEL = 0.975
+_ROW_FIELDS = ("final_z", "raw_z", "robust_dist", "farness_probs")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -29,16 +41,17 @@ class ImcdFit(CopyOnAccessMixin):
     mean_c, mean_r : Series of length p
         The robust barycenter's centers and ranges.
     cov : DataFrame of shape (p, p)
-        The robust covariance, with no consistency factor.
+        The robust covariance, with no consistency factor. Like the barycenter, it describes
+        log(x + shift) for a variable that has a shift in `scales`.
     cor : DataFrame or None
         Its correlations, if asked for.
     final_z, raw_z : Series of bool
-        The rows in the final fit, and its start: the m rows that the search selected.
+        The rows in the final fit, and its start: for IMCD, the m rows that the search selected.
     robust_dist : Series of length n
         d² under the final fit.
     cutoff, cutoff_lvl, m, seed
-        The settings. `cutoff` is ``"calibrated"`` for a calibrated fit. `seed` is None for an
-        `RRandom`; `m` and `seed` are None for a calibrated fit that did not start from IMCD.
+        The settings of the estimate; the rule that flags rows is `threshold`. A calibrated fit has
+        the `cutoff` ``"calibrated"``, and no `m` or `seed`. `seed` is None for an `RRandom`.
     cutoff_value : float, tuple or None
         The limit of the reweighting step. Like `farness_probs`, it belongs to the distances
         *before* the refit, so do not compare `robust_dist` with it.
@@ -49,6 +62,14 @@ class ImcdFit(CopyOnAccessMixin):
         The cross-validated distribution of a new row's d²; None for a fit read from R.
     threshold : Threshold or None
         The rule and the limits that `explain` applies; None for a result of `imcd`.
+    scales : DataFrame or None
+        For each variable of a calibrated fit: the ``shift`` of its logarithm, or NaN for none; the
+        ``knot`` below which that is linear; the ``center`` and the ``scale`` after it; and the
+        ``lower_fence`` and ``upper_fence`` of isolated values. Whatever takes ``fit=`` applies it.
+    missing_counts : ndarray or None
+        The number of missing variables in each fitted row, if any row has one.
+    is_nonnegative : ndarray or None
+        Whether each variable has no negative value in ``final_z``, and so in no counterfactual.
     """
 
     mean_c: "pd.Series[float]"
@@ -65,33 +86,45 @@ class ImcdFit(CopyOnAccessMixin):
     cutoff_lvl: float | None = None
     m: int | None = None
     seed: int | None = None
-    # A pickle without these two fields reads the class-level defaults.
+    # A pickle without these fields reads the class-level defaults.
     prediction: PredictionLimit | None = None
     threshold: Threshold | None = None
+    scales: pd.DataFrame | None = None
+    missing_counts: IndexArray | None = None
+    is_nonnegative: BoolArray | None = None
 
     @classmethod
     def from_arrays(cls, fit: ArrayFit, index: pd.Index, columns: pd.Index) -> Self:
         """Label the rows and the variables of `fit`."""
-        probabilities = None
-        if fit.farness_probs is not None:
-            probabilities = pd.Series(fit.farness_probs, index, name="farness_probs")
+        geometry, fields = fit.geometry, vars(fit).copy()
+        del fields["geometry"]
+        for field in _ROW_FIELDS:
+            if fields[field] is not None:
+                name = "distance" if field == "robust_dist" else field
+                fields[field] = pd.Series(fields[field], index, name=name, copy=True)
+        fields["cov"] = pd.DataFrame(fit.cov, columns, columns)
         return cls(
-            mean_c=pd.Series(fit.geometry.mean_c, columns, name="mean_c"),
-            mean_r=pd.Series(fit.geometry.mean_r, columns, name="mean_r"),
-            cov=pd.DataFrame(fit.cov, columns, columns),
-            final_z=pd.Series(fit.final_z, index, dtype=bool, name="final_z", copy=True),
-            raw_z=pd.Series(fit.raw_z, index, dtype=bool, name="raw_z", copy=True),
-            robust_dist=pd.Series(fit.robust_dist, index, name="distance"),
-            cutoff=fit.cutoff,
-            cutoff_lvl=fit.cutoff_lvl,
-            cutoff_value=fit.cutoff_value,
-            farness_probs=probabilities,
-            latent=fit.geometry.latent,
-            m=fit.m,
-            seed=fit.seed,
-            prediction=fit.prediction,
-            threshold=fit.threshold,
+            **fields,
+            mean_c=pd.Series(geometry.mean_c, columns, name="mean_c"),
+            mean_r=pd.Series(geometry.mean_r, columns, name="mean_r"),
+            latent=geometry.latent,
+            scales=geometry.scales.to_frame(columns) if geometry.scales else None,
         )
+
+    def to_arrays(self, latent: Latent | None = None) -> ArrayFit:
+        """Remove the labels; `latent` stands in for the latent moments if the fit has none."""
+        names = [field.name for field in dataclasses.fields(ArrayFit) if field.name != "geometry"]
+        fields = {name: getattr(self, name) for name in names}
+        for name in ("cov", *_ROW_FIELDS):
+            fields[name] = None if fields[name] is None else np.ascontiguousarray(fields[name])
+        geometry = Geometry(
+            self.latent or latent or Latent.build_uniform(len(self.cov)),
+            np.asarray(self.mean_c),
+            np.asarray(self.mean_r),
+            invert_covariance(fields["cov"]),
+            None if self.scales is None else Scales.from_frame(self.scales),
+        )
+        return ArrayFit(geometry=geometry, **fields)
 
     @property
     def latent_case(self) -> LatentCase | None:
@@ -109,10 +142,16 @@ class ImcdFit(CopyOnAccessMixin):
         return self.latent.param if self.latent else None
 
     def __repr__(self) -> str:
-        return (
-            f"ImcdFit({int(self.final_z.sum())} of {len(self.final_z)} rows kept, "
-            f"{len(self.cov)} variables, m={self.m}, cutoff={self.cutoff!r}, seed={self.seed})"
-        )
+        parts = [f"{int(self.final_z.sum())} of {len(self.final_z)} rows kept"]
+        parts.append(format_count(len(self.cov), "variable"))
+        if self.cutoff != "calibrated":
+            name = "cutoff" if self.threshold is None else "imcd_cutoff"
+            parts.append(f"m={self.m}, {name}={self.cutoff!r}, seed={self.seed}")
+        if rule := self.threshold:
+            parts.append(
+                f"cutoff={rule.cutoff!r}, cutoff_lvl={rule.level:g}, limit={rule.limit:.4g}"
+            )
+        return f"ImcdFit({', '.join(parts)})"
 
 
 def imcd(
@@ -158,20 +197,131 @@ def imcd(
     observations = Observations.from_int_data(require_int_data(data))
     array_fit = fit_imcd_arrays(observations, m, cutoff, cutoff_lvl, seed)
     fit = ImcdFit.from_arrays(array_fit, data.index, data.columns)
-    if message := describe_small_table_risk(fit, ~fit.final_z.to_numpy()):
+    if message := describe_small_table_risk(array_fit, ~array_fit.final_z):
         warn(message)
     return replace(fit, cor=int_cor(cov=fit.cov)) if cor else fit
 
 
-def describe_small_table_risk(fit: ImcdFit, is_outlier: BoolArray) -> Message | None:
+def align_fit(fit: ImcdFit, data: IntData) -> ArrayFit:
+    """Return the arrays of `fit` in the variable order of `data`."""
+    if not isinstance(fit, ImcdFit):
+        raise InputTypeError(
+            t"{Parameter('fit')} must be a result of imcd or the fit of an Explanation, not "
+            t"{type(fit).__name__}"
+        )
+    # In this argument order, an error reports a variable as missing from `data`.
+    indices = get_label_indices(fit.cov.columns, data.columns, data.shape[1], "data")
+    return fit.to_arrays(data.latent.take(indices)).take(np.argsort(indices))
+
+
+def fit_imcd_arrays(
+    observations: Observations,
+    m: int | None = None,
+    cutoff: ImcdCutoff = "farness",
+    cutoff_lvl: float | None = None,
+    seed: Seed = 0,
+) -> ArrayFit:
+    """Validate the arguments of `imcd`, search for the subset, and reweight."""
+    n, p = observations.shape
+    m = _validate_subset_size(m, n, p)
+    level = _validate_reweighting_level(cutoff, cutoff_lvl)
+    if cutoff == "F-dist" and p == 1 and m < n:
+        raise InputError(
+            t"IMCD cannot reweight one variable with {Parameter('cutoff', 'F-dist')}; fit with "
+            t"another cutoff, and then use 'F-dist' in int_outliers or explain"
+        )
+    recorded_seed = None if isinstance(seed, RRandom) else check_seed(seed)
+    check_repeated_intervals(observations, m)
+    raw_z = find_best_subset(observations, m, seed) if m < n else np.ones(n, dtype=bool)
+    fit = _fit_subset(observations, raw_z, is_reweighted=False)
+    if cutoff != "raw":
+        assert level is not None
+        threshold, is_outlier, probabilities = apply_cutoff(
+            fit.robust_dist, cutoff, level, p, raw_z, is_raw_fit=True
+        )
+        if (inlier_count := n - np.count_nonzero(is_outlier)) < 2:
+            raise InputError(
+                t"{Parameter('cutoff_lvl', level)} keeps {inlier_count} of {n} rows; increase it"
+            )
+        fit = _fit_subset(observations, ~is_outlier, is_reweighted=True)
+        fit = replace(fit, cutoff_value=threshold.cutoff_value, farness_probs=probabilities)
+    return replace(
+        fit,
+        raw_z=raw_z,
+        cutoff=cutoff,
+        cutoff_lvl=level,
+        m=m,
+        seed=recorded_seed,
+        prediction=_estimate_prediction_limit(observations, fit),
+        is_nonnegative=observations.find_nonnegative_variables(fit.final_z),
+    )
+
+
+def describe_small_table_risk(fit: ArrayFit, is_outlier: BoolArray) -> Message | None:
     """Return a warning if a small table's outliers are exactly the rows outside ``raw_z``."""
     n, p = len(is_outlier), len(fit.cov)
     if fit.raw_z is None or fit.cutoff in ("raw", "calibrated") or n >= 4 * p:
         return None
-    if not is_outlier.any() or not np.array_equal(is_outlier, ~fit.raw_z.to_numpy()):
+    if not is_outlier.any() or not np.array_equal(is_outlier, ~fit.raw_z):
         return None
     return (
-        t"the {is_outlier.sum()} flagged rows are exactly the n − m that IMCD must exclude. With "
-        t"only {n} rows for {p} variables this happens on clean data too; use more rows, fewer "
-        t"variables, a larger {Parameter('m')}, or the default of explain"
+        t"the flagged rows are exactly the n − m that IMCD must exclude. With fewer than four rows "
+        t"per variable this happens on clean data too; use more rows, fewer variables, a larger "
+        t"{Parameter('m')}, or the default of explain"
     )
+
+
+def _validate_subset_size(m: int | None, n: int, p: int) -> int:
+    """Return `m`, or ⌊0.75 n⌋ for None or 0, if it is in (p, n]."""
+    if p >= n:
+        raise InputError(
+            f"IMCD requires more rows than variables, and there are {n} rows for {p} variables; "
+            "mallows_dist and the default of explain accept such a table"
+        )
+    requirement = t"{Parameter('m')} must be an integer from p + 1 = {p + 1} to n = {n}"
+    try:
+        requested_size = 0 if m is None else validate_integer(m, "m")
+    except InputError as error:
+        raise type(error)(t"{requirement}; got {m!r}") from None
+    subset_size = requested_size or get_default_subset_size(n)
+    if not p < subset_size <= n:
+        source = "got" if requested_size else "the default, ⌊0.75 n⌋, is"
+        raise InputError(t"{requirement}; {source} {subset_size}")
+    return subset_size
+
+
+def _validate_reweighting_level(cutoff: ImcdCutoff, cutoff_lvl: float | None) -> float | None:
+    """Return the level of IMCD's reweighting step, which is None for ``"raw"``."""
+    if validate_option(cutoff, ImcdCutoff, "cutoff") == "raw":
+        return None
+    if cutoff == "F-dist" and cutoff_lvl is None:
+        return _RAW_F_DIST_LEVEL
+    return validate_level(cutoff, cutoff_lvl)
+
+
+def _fit_subset(
+    observations: Observations, subset_mask: BoolArray, *, is_reweighted: bool
+) -> ArrayFit:
+    centers, ranges, latent = observations.centers, observations.ranges, observations.latent
+    moments = mean_c, mean_r, cov = compute_subset_moments(centers, ranges, latent, subset_mask)
+    check_invertible(observations, subset_mask, moments, is_reweighted=is_reweighted)
+    geometry = Geometry(latent, mean_c, mean_r, invert_covariance(cov))
+    return ArrayFit(
+        geometry=geometry,
+        cov=cov,
+        final_z=subset_mask,
+        raw_z=subset_mask,
+        robust_dist=geometry.compute_squared_distances(centers, ranges),
+        cutoff="raw",
+    )
+
+
+def _estimate_prediction_limit(observations: Observations, fit: ArrayFit) -> PredictionLimit | None:
+    """Cross-validate `fit`; return None if the covariance without some fold is singular."""
+    rows = fit.final_z
+    deviations = fit.geometry.compute_deviations(
+        observations.centers[rows], observations.ranges[rows]
+    )
+    vectors = build_vectors(*deviations, observations.latent)
+    distances = cross_validate(vectors[:, sort_into_folds(vectors, fit.robust_dist[rows])])
+    return None if distances is None else PredictionLimit.from_distances(distances)

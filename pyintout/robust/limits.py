@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left
+from functools import lru_cache
 
 import numpy as np
 lazy from scipy import special
@@ -13,6 +14,7 @@ from pyintout.robust.yeo_johnson import compute_sorted_median
 _INFINITY_BITS = 0x7FF0000000000000
 
 
+@lru_cache
 def compute_chi_squared_limit(level: float, p: float) -> float:
     """Return the χ² quantile with `p` degrees of freedom."""
     return float(2 * special.gammaincinv(p / 2, level))

@@ -1,24 +1,70 @@
-"""Resolve the threshold that applies under a given fit, and describe it."""
+"""Apply a fit: its threshold, each row's verdict, and what a summary says about them.
 
+`explain`, `explain_groups` and the estimator all call these functions.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from string.templatelib import Template
+from typing import NamedTuple
 
 import numpy as np
 
-from pyintout._utils.messages import validate_option
-from pyintout.exceptions import InputError, Parameter
-from pyintout.robust.calibration import PREDICTION_LEVEL
+from pyintout._utils.arrays import BoolArray, FloatArray
+from pyintout._utils.messages import format_count, validate_option
+from pyintout.exceptions import InputError, Message, Parameter
+from pyintout.robust import calibration
 from pyintout.robust.fit import ArrayFit
-from pyintout.robust.imcd import ImcdFit
-from pyintout.robust.thresholds import Threshold, VerdictCutoff, apply_cutoff, validate_level
+from pyintout.robust.imcd import describe_small_table_risk
+from pyintout.robust.thresholds import (
+    Reason,
+    Threshold,
+    VerdictCutoff,
+    apply_cutoff,
+    compare_with_limits,
+    validate_level,
+)
 
-MIN_ROWS_PER_VARIABLE = 6
-MIN_INFORMATIVE_ROWS = 6
-MASKING_FACTOR = 2
+_MIN_INFORMATIVE_ROWS = 6
+_SAME_DISTANCE_TOLERANCE = 1e-9
+_CALIBRATION_CAUSES: dict[Reason, str] = {
+    "points": "the variables are ordinary numbers",
+    "one_variable": "farness is unreliable on one variable",
+    "incomplete": "over a quarter of the rows are incomplete",
+    "few_rows": "there are too few rows per variable for AIDA's rule",
+    "exact_fit": "a variable is constant, or variables are collinear, in most rows",
+    "few_distances": "the distances have too few distinct values for farness",
+    "masking": "AIDA's rule does not flag a row whose d² is over twice this limit",
+}
+
+
+class Verdicts(NamedTuple):
+    """Each row's d² and limits, which are NaN if it is not judged, and its place in the fit."""
+
+    distances: FloatArray
+    lower_limits: FloatArray
+    upper_limits: FloatArray
+    in_fit: BoolArray
+
+
+def judge_rows(fit: ArrayFit, centers: FloatArray, ranges: FloatArray) -> Verdicts:
+    """Apply `fit`, which has a threshold, to rows with its variables in its order."""
+    geometry, threshold = fit.geometry, fit.threshold
+    assert threshold is not None
+    distances = geometry.compute_squared_distances(centers, ranges)
+    is_fitted, in_fit = _find_fitted_rows(fit, distances)
+    lower, upper = threshold.compute_row_limits(is_fitted, in_fit)
+    if geometry.scales and threshold.isolated_limit not in (None, threshold.limit):
+        upper[geometry.scales.find_isolated_rows(centers)] = threshold.isolated_limit
+    if (missing_mask := geometry.find_missing(centers)).any():
+        factors = calibration.get_limit_factors(len(fit.cov))[missing_mask.sum(axis=1)]
+        lower, upper = lower * factors, upper * factors
+    return Verdicts(distances, lower, upper, in_fit)
 
 
 def resolve_threshold(
-    fit: ImcdFit | ArrayFit, cutoff: VerdictCutoff | None, cutoff_lvl: float | None
+    fit: ArrayFit, cutoff: VerdictCutoff | None = None, cutoff_lvl: float | None = None
 ) -> Threshold:
     """Return the threshold of `fit`, or compute one if it has none or an argument overrides it."""
     stored_threshold, p = fit.threshold, len(fit.cov)
@@ -28,7 +74,7 @@ def resolve_threshold(
         if cutoff_lvl is None:
             return stored_threshold
         if stored_threshold.cutoff == "calibrated":
-            threshold = _apply_to_fit(fit, "calibrated", cutoff_lvl)
+            threshold = _compute_threshold(fit, "calibrated", cutoff_lvl)
             return replace(threshold, reason=stored_threshold.reason)
         if stored_threshold.reason == "named_cutoff":
             cutoff = stored_threshold.cutoff
@@ -38,66 +84,114 @@ def resolve_threshold(
             t"from IMCD; omit one of the two"
         )
     if cutoff is not None:
-        return _apply_to_fit(fit, cutoff, cutoff_lvl)
+        return _compute_threshold(fit, cutoff, cutoff_lvl)
     # Farness is weak on one variable, where the upper fence of the adjusted boxplot replaces it.
-    threshold = _apply_to_fit(fit, "adjbox" if p == 1 else "farness", cutoff_lvl)
+    threshold = _compute_threshold(fit, "adjbox" if p == 1 else "farness", cutoff_lvl)
     new_row_limit = max(threshold.limit, _compute_prediction_limit(fit))
     return replace(threshold, reason="imcd_settings", new_row_limit=new_row_limit, lower_limit=None)
 
 
-def describe_rule(fit: ImcdFit | ArrayFit) -> Template:
-    """Return sentences that state the rule of `fit`, why it applies, and how to get AIDA's."""
-    threshold, n, p = fit.threshold, len(fit.final_z), len(fit.cov)
-    assert threshold is not None
-    level = f"{threshold.level:g}"
-    if threshold.cutoff != "calibrated":
-        fit_name = "calibrated fit" if fit.cutoff == "calibrated" else "IMCD"
-        cutoff_name = threshold.cutoff
-        is_upper_fence = cutoff_name == "adjbox" and threshold.lower_limit is None
-        rule = f"{fit_name}, then {'the upper fence of ' * is_upper_fence}{cutoff_name} at {level}"
-        if threshold.reason != "default":
-            return t"Rule: {rule}, as requested."
-        return (
-            t"Rule: AIDA's ({rule}), because there are at least {MIN_ROWS_PER_VARIABLE} rows per "
-            t"variable and no outlier is masked."
+def describe_rules(fits: Sequence[ArrayFit], *, is_grouped: bool = False) -> Template:
+    """Return sentences that state the rules of `fits`, why they apply, and how to get AIDA's."""
+    counts = Counter(_describe_rule(fit) for fit in fits)
+    parts = [
+        f"{rule}{f' in {format_count(count, "group")}' * is_grouped}, {cause}"
+        for (rule, cause), count in counts.items()
+    ]
+    summary = t"Rule: {'; '.join(parts) or 'none, because no group has a fit'}."
+    thresholds = [(fit, fit.threshold) for fit in fits if fit.threshold]
+    if any(
+        threshold.reason in _CALIBRATION_CAUSES.keys() - {"exact_fit", "few_distances"}
+        and len(fit.cov) < 3 * len(fit.final_z) // 4
+        for fit, threshold in thresholds
+    ):
+        return t"{summary} For AIDA's rule, pass {Parameter('cutoff', 'farness')}."
+    return summary
+
+
+def list_fit_problems(fit: ArrayFit, centers: FloatArray, verdicts: Verdicts) -> list[Message]:
+    """Return the warnings about `fit` and the rows that it judged; none contains a count."""
+    assert fit.threshold is not None
+    row_count = len(fit.final_z)
+    problems: list[Message] = []
+    if fit.cutoff != "calibrated":
+        limits = fit.threshold.compute_row_limits(np.ones_like(fit.final_z), fit.final_z)
+        is_below, is_above = compare_with_limits(fit.robust_dist, *limits)
+        problems += filter(None, [describe_small_table_risk(fit, is_below | is_above)])
+    elif row_count < _MIN_INFORMATIVE_ROWS:
+        problems.append(
+            f"only extreme outliers are detected, because the fit has fewer than "
+            f"{_MIN_INFORMATIVE_ROWS} rows"
         )
-    aida_rule = Parameter("cutoff", "farness")
-    hint = t"For AIDA's rule, pass {aida_rule}."
-    match threshold.reason:
-        case "one_variable":
-            cause = "because farness is unreliable on one variable"
-        case "few_rows":
-            cause = (
-                f"because {n:,} rows are too few for AIDA's rule on {p:,} variables "
-                f"({MIN_ROWS_PER_VARIABLE * p:,} are required)"
+    if fit.cutoff != "calibrated" and verdicts.in_fit.sum() >= fit.final_z.sum():
+        incomplete_mask = np.isnan(centers).any(axis=1) & ~np.isnan(verdicts.distances)
+        if np.count_nonzero(incomplete_mask) > row_count:
+            problems.append(
+                t"IMCD excludes most rows, because they are incomplete; "
+                t"{Parameter('cutoff', 'calibrated')} fits them too"
             )
-        case "exact_fit":
-            cause = "because a variable is constant, or variables are collinear, in most rows"
-        case "few_distances":
-            cause = "because the distances have too few distinct values for farness"
-        case "masking":
-            cause = "because AIDA's rule does not flag a row whose d² is over twice this limit"
-        case _:
-            cause = "as requested"
-    if fit.m is None or threshold.reason in ("exact_fit", "few_distances"):
-        hint = t"AIDA's rule ({aida_rule}) cannot be applied to this table."
-    return t"Rule: calibrated fit at {level}, {cause}. {hint}"
+    return problems
 
 
-def _apply_to_fit(
-    fit: ImcdFit | ArrayFit, cutoff: VerdictCutoff, cutoff_lvl: float | None
-) -> Threshold:
-    level = validate_level(cutoff, cutoff_lvl)
-    distances, subset_mask = np.asarray(fit.robust_dist), np.asarray(fit.final_z)
-    p = len(fit.cov)
-    result = apply_cutoff(distances, cutoff, level, p, subset_mask, prediction=fit.prediction)
-    return result.threshold
+def _find_fitted_rows(fit: ArrayFit, distances: FloatArray) -> tuple[BoolArray, BoolArray]:
+    """Mark the rows that have the d² of a row of the fitted table, and of one in its `final_z`.
+
+    Labels take no part: an array has none, and a new row can reuse one.
+    """
+    tolerances = _SAME_DISTANCE_TOLERANCE * distances + 1e-12
+    fitted_distances = fit.robust_dist
+    is_same_size = len(distances) == len(fitted_distances)
+    if is_same_size and (np.abs(distances - fitted_distances) <= tolerances).all():
+        # Only the position tells apart two equal rows of which IMCD's subset has one.
+        return np.ones(len(distances), dtype=bool), fit.final_z
+
+    def find_matches(candidates: FloatArray) -> BoolArray:
+        ascending = np.append(np.sort(candidates), np.nan)
+        nearest = ascending[ascending[:-1].searchsorted(distances - tolerances)]
+        is_match: BoolArray = nearest <= distances + tolerances
+        return is_match
+
+    return find_matches(fitted_distances), find_matches(fitted_distances[fit.final_z])
 
 
-def _compute_prediction_limit(fit: ImcdFit | ArrayFit) -> float:
+def _compute_threshold(fit: ArrayFit, cutoff: VerdictCutoff, cutoff_lvl: float | None) -> Threshold:
+    level, p, distances = validate_level(cutoff, cutoff_lvl), len(fit.cov), fit.robust_dist
+    if fit.missing_counts is not None:
+        distances = distances / calibration.get_limit_factors(p)[fit.missing_counts]
+    if cutoff != "calibrated":
+        return apply_cutoff(distances, cutoff, level, p, fit.final_z).threshold
+    assert fit.prediction is not None
+    if fit.geometry.scales is None:  # A stored fit from before fits had scales keeps its rule.
+        limit = fit.prediction.compute_limit(level)
+        return Threshold(cutoff, level, "named_cutoff", limit, limit)
+    base_limit = calibration.compute_base_limit(fit.prediction, level)
+    limit = calibration.raise_limit(distances, fit.final_z, p, base_limit, level)
+    return Threshold(cutoff, level, "named_cutoff", limit, limit, isolated_limit=base_limit)
+
+
+def _compute_prediction_limit(fit: ArrayFit) -> float:
     """Return the cross-validated limit for new rows, or the F limit if `fit` has none."""
     if fit.prediction is not None:
-        return fit.prediction.compute_limit(PREDICTION_LEVEL)
+        return fit.prediction.compute_limit(calibration.PREDICTION_LEVEL)
     if np.count_nonzero(fit.final_z) < len(fit.cov) + 2:
         return 0.0
-    return _apply_to_fit(fit, "F-dist", None).new_row_limit
+    return _compute_threshold(fit, "F-dist", None).new_row_limit
+
+
+def _describe_rule(fit: ArrayFit) -> tuple[str, str]:
+    """Return the name of the rule of `fit`, and why it applies."""
+    threshold = fit.threshold
+    assert threshold is not None
+    cause = _CALIBRATION_CAUSES.get(threshold.reason)
+    if threshold.cutoff == "calibrated":
+        return (
+            f"calibrated fit at {threshold.level:g}",
+            f"because {cause}" if cause else "as requested",
+        )
+    fit_name = "calibrated fit" if fit.cutoff == "calibrated" else "IMCD"
+    is_upper_fence = threshold.cutoff == "adjbox" and threshold.lower_limit is None
+    cutoff_name = f"{'the upper fence of ' * is_upper_fence}{threshold.cutoff}"
+    rule = f"{fit_name}, then {cutoff_name} at {threshold.level:g}"
+    if threshold.reason != "default":
+        return rule, "as requested"
+    return f"AIDA's ({rule})", "because there are enough rows per variable and no outlier is masked"

@@ -18,7 +18,7 @@ from pyintout.intervals.geometry import (
     compute_deviations,
     compute_scaled_eigendecomposition,
 )
-from pyintout.robust.observations import Observations
+from pyintout.robust.fit import Observations
 from pyintout.robust.random import RRandom, Seed
 
 _MAX_CACHED_FEATURES = 1 << 22

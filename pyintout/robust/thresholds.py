@@ -1,14 +1,14 @@
-"""Convert distances to a limit and flags. Every interface goes through `apply_cutoff`."""
+"""AIDA's cutoffs, which convert distances to a limit and flags, and any rule as plain data."""
 
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from pyintout._utils.arrays import BoolArray, FloatArray, IndexArray, validate_real
+from pyintout._utils.arrays import BoolArray, FloatArray, validate_real
 from pyintout.exceptions import InputError, Parameter
 from pyintout.robust import limits
-from pyintout.robust.calibration import PREDICTION_LEVEL, PredictionLimit
+from pyintout.robust.calibration import PREDICTION_LEVEL
 from pyintout.robust.farness import ZERO_DISTANCE, compute_farness, validate_probability
 
 type Cutoff = Literal["farness", "adjbox", "chi-squared", "F-dist"]
@@ -18,7 +18,9 @@ type Reason = Literal[
     "default",
     "named_cutoff",
     "imcd_settings",
+    "points",
     "one_variable",
+    "incomplete",
     "few_rows",
     "exact_fit",
     "few_distances",
@@ -32,7 +34,6 @@ DEFAULT_LEVELS: dict[str, float] = {
     "F-dist": 0.95,
     "calibrated": PREDICTION_LEVEL,
 }
-_INCOMPLETE_ROW_LEVEL = 0.975
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,8 @@ class Threshold:
     reason : str
         Why this rule applies. ``"named_cutoff"`` and ``"imcd_settings"`` are the caller's choice,
         and ``"default"`` is AIDA's rule. The default uses the calibrated fit instead for
-        ``"one_variable"``, ``"few_rows"``, ``"exact_fit"``, ``"few_distances"`` and ``"masking"``.
+        ``"points"`` (ordinary numbers), ``"one_variable"``, ``"incomplete"``, ``"few_rows"``,
+        ``"exact_fit"``, ``"few_distances"`` and ``"masking"``.
     limit : float
         The upper limit for d² of a row of the fitted table; for ``"F-dist"``, of a row in
         ``final_z``.
@@ -55,6 +57,9 @@ class Threshold:
         The upper limit for any other row.
     lower_limit : float or None
         The lower fence of ``"adjbox"``.
+    isolated_limit : float or None
+        Under a calibrated fit, the upper limit for a row with a value beyond a fence of
+        ``fit.scales``. A long tail raises `limit`, but not this one.
     """
 
     cutoff: VerdictCutoff
@@ -63,6 +68,7 @@ class Threshold:
     limit: float
     new_row_limit: float
     lower_limit: float | None = None
+    isolated_limit: float | None = None
 
     @property
     def cutoff_value(self) -> CutoffValue:
@@ -70,24 +76,15 @@ class Threshold:
         return self.limit if self.lower_limit is None else (self.lower_limit, self.limit)
 
     def compute_row_limits(
-        self, is_fitted: BoolArray, in_fit: BoolArray, missing_mask: BoolArray | None = None
+        self, is_fitted: BoolArray, in_fit: BoolArray
     ) -> tuple[FloatArray, FloatArray]:
-        """Return each row's lower and upper limit; NaN for a row with no observed variable.
+        """Return the lower and upper limit of each row, if it is complete and not isolated.
 
         `is_fitted` marks the rows of the fitted table, and `in_fit` those in its ``final_z``.
         """
         limit_mask = in_fit if self.cutoff == "F-dist" else is_fitted
         upper = np.where(limit_mask, self.limit, self.new_row_limit)
-        lower = np.full(len(upper), -np.inf if self.lower_limit is None else self.lower_limit)
-        if missing_mask is None or not missing_mask.any():
-            return lower, upper
-        p = missing_mask.shape[1]
-        chi_squared_limits = np.array(
-            [limits.compute_chi_squared_limit(_INCOMPLETE_ROW_LEVEL, k) for k in range(p, 0, -1)]
-        )
-        factors_by_missing_count = np.append(chi_squared_limits / chi_squared_limits[0], np.nan)
-        factors = factors_by_missing_count[np.count_nonzero(missing_mask, axis=1)]
-        return lower * factors, upper * factors
+        return np.full(len(upper), -np.inf if self.lower_limit is None else self.lower_limit), upper
 
 
 class CutoffResult(NamedTuple):
@@ -100,18 +97,17 @@ class CutoffResult(NamedTuple):
 
 def apply_cutoff(
     distances: FloatArray,
-    cutoff: VerdictCutoff,
+    cutoff: Cutoff,
     level: float,
     p: int,
     subset_mask: BoolArray | None = None,
     *,
     is_raw_fit: bool = False,
-    prediction: PredictionLimit | None = None,
 ) -> CutoffResult:
     """Compute the limit for the d² of a fitted table, and flag the rows beyond it.
 
     ``"F-dist"`` requires `subset_mask`, the rows in the fit; its limit is Hardin and Rocke's if
-    `is_raw_fit`, and Cerioli's otherwise. ``"calibrated"`` requires `prediction`.
+    `is_raw_fit`, and Cerioli's otherwise.
     """
     lower_limit = outside_limit = probabilities = None
     if subset_mask is None:
@@ -130,9 +126,6 @@ def apply_cutoff(
             limit = limits.compute_hardin_rocke_limit(level, len(distances), subset_size, p)
         case "F-dist":
             limit, outside_limit = limits.compute_cerioli_limits(level, subset_size, p)
-        case "calibrated":
-            assert prediction is not None
-            limit = prediction.compute_limit(level)
     new_row_limit = limit if outside_limit is None else outside_limit
     threshold = Threshold(cutoff, level, "named_cutoff", limit, new_row_limit, lower_limit)
     row_limits = threshold.compute_row_limits(subset_mask, subset_mask)
@@ -162,15 +155,3 @@ def validate_level(cutoff: str, cutoff_lvl: float | None) -> float:
             t"{Parameter('cutoff_lvl')} for 'adjbox' must be positive; got {cutoff_lvl}"
         )
     return coefficient
-
-
-def match_fitted_rows(
-    fitted_distances: FloatArray, distances: FloatArray, positions: IndexArray
-) -> BoolArray:
-    """Return whether each row has the d² of the fitted row at its position (−1 for none).
-
-    A label alone does not identify a fitted row, because a new row can reuse it.
-    """
-    has_same_distance = np.isclose(fitted_distances[positions], distances, rtol=1e-7, atol=1e-12)
-    is_fitted: BoolArray = (positions >= 0) & has_same_distance
-    return is_fitted

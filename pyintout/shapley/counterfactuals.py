@@ -2,19 +2,22 @@
 
 With y the offsets and h the spreads of a row (see `pyintout.intervals.geometry`),
 d² = yᵀPy + hᵀ(P∘V)h for P = Σ⁻¹. Over a subset of the variables the two terms are minimized
-separately, the second subject to non-negative ranges.
+separately, unless that gives a negative range, or a negative value of a variable that had none.
 """
 
 import itertools
 import math
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+lazy from scipy.linalg import block_diag
+lazy from scipy.optimize import lsq_linear
 
-from pyintout._utils.arrays import FloatArray, IndexArray, iter_row_blocks
+from pyintout._utils.arrays import BoolArray, FloatArray, IndexArray, iter_row_blocks
 from pyintout.intervals.geometry import Geometry
-from pyintout.shapley.incomplete import MissingPattern, iter_missing_patterns
+from pyintout.robust.fit import ArrayFit
 from pyintout.shapley.quadratic import CoordinateElimination, QuadraticForm
 
 # All subsets of a size are tried if there are at most this many: up to three variables, and more.
@@ -26,10 +29,10 @@ _RELATIVE_ROUNDING = 1e-6
 
 
 class Counterfactuals(NamedTuple):
-    """n × p expected intervals, NaN where a variable does not change, and the n resulting d²."""
+    """n × p expected bounds, NaN where a variable does not change, and the n resulting d²."""
 
-    centers: FloatArray
-    ranges: FloatArray
+    lower: FloatArray
+    upper: FloatArray
     distances: FloatArray
 
     @classmethod
@@ -37,16 +40,16 @@ class Counterfactuals(NamedTuple):
         """Return a result in which no variable changes."""
         return cls(np.full((n, p), np.nan), np.full((n, p), np.nan), np.full(n, np.nan))
 
-    def to_frame(self, lower: pd.DataFrame, upper: pd.DataFrame) -> pd.DataFrame:
-        """Return the table of `Explanation.find_counterfactuals`, given the observed bounds."""
-        rows, variables = np.nonzero(~np.isnan(self.centers))
-        centers, half_ranges = self.centers[rows, variables], self.ranges[rows, variables] / 2
+    def to_frame(self, lower: pd.DataFrame, upper: pd.DataFrame | None) -> pd.DataFrame:
+        """Return the table of `find_counterfactuals`; ordinary numbers have no `upper` bounds."""
+        cells = rows, variables = np.nonzero(~np.isnan(self.lower))
+        values = {"value": lower.to_numpy(), "expected": self.lower}
+        if upper is not None:
+            values = {"lower": lower.to_numpy(), "upper": upper.to_numpy()}
+            values |= {"expected_lower": self.lower, "expected_upper": self.upper}
         table = {
             "variable": lower.columns.to_flat_index()[variables],
-            "lower": lower.to_numpy()[rows, variables],
-            "upper": upper.to_numpy()[rows, variables],
-            "expected_lower": centers - half_ranges,
-            "expected_upper": centers + half_ranges,
+            **{name: column[cells] for name, column in values.items()},
             "distance_after": self.distances[rows],
         }
         return pd.DataFrame(table, index=lower.index[rows])
@@ -60,33 +63,51 @@ class _Solution(NamedTuple):
 
 
 def compute_counterfactuals(
-    geometry: Geometry,
-    centers: FloatArray,
-    ranges: FloatArray,
-    limits: FloatArray,
+    fit: ArrayFit, centers: FloatArray, ranges: FloatArray, limits: FloatArray
 ) -> Counterfactuals:
     """Find the counterfactual of each row, whose d² must be above its limit."""
-    result = Counterfactuals.allocate(*centers.shape)
-    for pattern in iter_missing_patterns(geometry, centers, ranges):
-        search = _SubsetSearch(pattern, limits[pattern.rows])
-        for row, solution in zip(pattern.rows, search.solve(), strict=True):
+    geometry, (n, p) = fit.geometry, centers.shape
+    scales, result = geometry.scales, Counterfactuals.allocate(n, p)
+    is_nonnegative = np.zeros(p, dtype=bool) if fit.is_nonnegative is None else fit.is_nonnegative
+    min_values = np.where(is_nonnegative, scales.apply(np.zeros(p)) if scales else 0, -np.inf)
+    offsets, spreads = geometry.compute_deviations(centers, ranges)
+    patterns, pattern_codes = np.unique(np.isnan(offsets), axis=0, return_inverse=True)
+    for code, missing_mask in enumerate(patterns):
+        rows = np.flatnonzero(pattern_codes == code)
+        _, marginal = next(geometry.iter_marginals(missing_mask[None]))
+        marginal = replace(marginal, precision=marginal.precision.reshape(p, p))
+        deviations = offsets[rows], spreads[rows]
+        search = _SubsetSearch(marginal, ~missing_mask, deviations, limits[rows], min_values)
+        for row, solution in zip(rows, search.solve(), strict=True):
             variables = search.variables[solution.subset]
-            offsets = solution.offsets[solution.subset] / search.offset_divisors[solution.subset]
-            spreads = solution.spreads[solution.subset] / search.spread_divisors[solution.subset]
-            shifts = offsets - geometry.latent.means[variables] * spreads
-            result.centers[row, variables] = geometry.mean_c[variables] + shifts
-            result.ranges[row, variables] = np.maximum(geometry.mean_r[variables] + 2 * spreads, 0)
+            offset = solution.offsets[solution.subset] / search.offset_divisors[solution.subset]
+            spread = solution.spreads[solution.subset] / search.spread_divisors[solution.subset]
+            center = geometry.mean_c[variables] + offset - geometry.latent.means[variables] * spread
+            half_range = np.maximum(geometry.mean_r[variables] / 2 + spread, 0)
+            result.lower[row, variables] = center - half_range
+            result.upper[row, variables] = center + half_range
             result.distances[row] = max(solution.distance, 0)
+    for bounds in (result.lower, result.upper):
+        # Rounding must not take a bound that is at its minimum below zero.
+        bounds[:] = (scales.invert(bounds) if scales else bounds).clip(
+            np.where(is_nonnegative, 0, -np.inf)
+        )
     return result
 
 
 class _SubsetSearch:
     """The search for rows with the same observed variables, in the forms' scaled coordinates."""
 
-    def __init__(self, pattern: MissingPattern, limits: FloatArray) -> None:
-        geometry = pattern.geometry
+    def __init__(
+        self,
+        geometry: Geometry,
+        observed_mask: BoolArray,
+        deviations: tuple[FloatArray, FloatArray],
+        limits: FloatArray,
+        min_values: FloatArray,
+    ) -> None:
         self.limits = limits
-        self.variables = np.flatnonzero(~pattern.missing_mask)
+        self.variables = np.flatnonzero(observed_mask)
         block = np.ix_(self.variables, self.variables)
         self.offset_form = QuadraticForm.from_matrix(geometry.precision[block])
         self.spread_form = QuadraticForm.from_matrix(geometry.spread_precision[block])
@@ -94,8 +115,13 @@ class _SubsetSearch:
         self.offset_divisors = np.where(offset_scales > 0, offset_scales, 1)
         self.spread_divisors = np.where(spread_scales > 0, spread_scales, 1)
         self.min_spreads = -geometry.mean_r[self.variables] / 2 * spread_scales
+        # A lower bound is at least its minimum where offset − slope × spread ≥ `min_gaps`.
+        min_gaps = min_values - geometry.mean_c + geometry.mean_r / 2
+        self.min_gaps = min_gaps[self.variables] * self.offset_divisors
+        slopes = 1 + geometry.latent.means[self.variables]
+        self.slopes = slopes * self.offset_divisors / self.spread_divisors
 
-        offsets, spreads = geometry.compute_deviations(pattern.centers, pattern.ranges)
+        offsets, spreads = deviations
         offsets = offsets[:, self.variables] * offset_scales
         spreads = spreads[:, self.variables] * spread_scales
         # A variable that exceeds the limit on its own is in every solution, and its value does
@@ -139,7 +165,7 @@ class _SubsetSearch:
         ]
 
     def _select_subset(self, row: int, subsets: IndexArray, bounds: FloatArray) -> _Solution | None:
-        """Return the subset of least d² within the limit; `bounds` ignore the range constraint."""
+        """Return the subset of least d² within the limit; `bounds` ignore the constraints."""
         limit, best = self.limits[row], None
         candidates = np.flatnonzero(bounds <= limit * (1 + _RELATIVE_ROUNDING))
         for candidate in candidates[np.argsort(bounds[candidates], kind="stable")]:
@@ -174,6 +200,16 @@ class _SubsetSearch:
 
     def _minimize(self, row: int, subset: IndexArray) -> _Solution:
         offsets = self.offset_form.minimize(self.offsets[row], subset)
-        spreads = self.spread_form.minimize(self.spreads[row], subset, self.min_spreads)
+        spreads = self.spread_form.minimize(self.spreads[row], subset)
+        slopes, size = self.slopes[subset], len(subset)
+        point = np.concatenate([offsets[subset] - slopes * spreads[subset], spreads[subset]])
+        bounds = np.concatenate([self.min_gaps[subset], self.min_spreads[subset]])
+        if (point < bounds).any():
+            offset_root = self.offset_form.factorize_block(subset)
+            root = block_diag(offset_root, self.spread_form.factorize_block(subset))
+            root[:size, size:] = offset_root * slopes
+            point = lsq_linear(root, root @ point, (bounds, np.inf), "bvls").x
+            spreads[subset] = point[size:]
+            offsets[subset] = point[:size] + slopes * point[size:]
         distance = self.offset_form.evaluate(offsets) + self.spread_form.evaluate(spreads)
         return _Solution(float(distance), subset, offsets, spreads)

@@ -1,6 +1,6 @@
 """`explain`: flag outliers, and attribute their distances to variables and pairs."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from string.templatelib import Template
 from typing import Any
@@ -8,29 +8,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyintout._utils.arrays import BoolArray, FloatArray, IndexArray
-from pyintout._utils.labels import is_default_index
+from pyintout._utils.arrays import IndexArray
 from pyintout._utils.messages import warn
-from pyintout.exceptions import InputError, Message, PyintoutWarning
-from pyintout.intervals.container import IntData, require_int_data
-from pyintout.intervals.geometry import Geometry
-from pyintout.robust.detector import describe_incomplete_rows, fit_detector
-from pyintout.robust.distances import build_fit_geometry
-from pyintout.robust.imcd import ImcdFit, describe_small_table_risk
+from pyintout.exceptions import InputError, PyintoutWarning
+from pyintout.intervals.variables import ColumnNames, Table, read_variables
+from pyintout.robust.detector import FitOptions, fit_detector
+from pyintout.robust.fit import ArrayFit
+from pyintout.robust.imcd import ImcdFit, align_fit
 from pyintout.robust.random import Seed
-from pyintout.robust.rules import MIN_INFORMATIVE_ROWS, describe_rule, resolve_threshold
-from pyintout.robust.thresholds import (
-    CutoffValue,
-    VerdictCutoff,
-    compare_with_limits,
-    match_fitted_rows,
-)
+from pyintout.robust.rules import describe_rules, judge_rows, list_fit_problems, resolve_threshold
+from pyintout.robust.thresholds import CutoffValue, VerdictCutoff
 from pyintout.shapley.base import ExplanationBase
-from pyintout.shapley.incomplete import compute_observed_distances
-from pyintout.shapley.verdicts import RowVerdicts
+from pyintout.tables.scales import LogScale
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Explanation(ExplanationBase):
     """The result of `explain`.
 
@@ -42,46 +34,38 @@ class Explanation(ExplanationBase):
     distance : Series
         Each row's d² on its observed variables; NaN if it has none.
     in_fit : Series of bool
-        Whether the row is one of the fit's ``final_z``; False for a new or incomplete row.
+        Whether the row has the d² of one of the fit's ``final_z``, whatever its label.
     cutoff, cutoff_lvl
         The rule that was used, and its level.
     cutoff_value : float, tuple or Series
         The limit for a complete row: both fences for ``"adjbox"``; one limit per row for
-        ``"F-dist"``, and for a mix of fitted and new rows. `limit` always has one per row.
+        ``"F-dist"``, and wherever the limits differ. `limit` always has one per row.
+    kept_columns : DataFrame or None
+    unused_columns : tuple
+        The input's columns that are neither variables nor kept.
     notes : tuple of str
         The warnings that `explain` issued.
     """
 
-    data: IntData
     fit: ImcdFit
-    distance: "pd.Series[float]"
-    in_fit: "pd.Series[bool]"
     cutoff: VerdictCutoff
     cutoff_lvl: float
     cutoff_value: "CutoffValue | pd.Series[float]"
-    notes: tuple[str, ...]
-    _geometry: Geometry
-    _limits: tuple[FloatArray, FloatArray]
+    _array_fit: ArrayFit
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_array_fit" not in state:
+            state = _migrate_state(state)
         self.__dict__.update(state)
-        if "_limits" in state:
-            return
-        # An older pickle has only `cutoff_value`, and a fit without a threshold.
-        value = self.cutoff_value
-        limits = value if isinstance(value, tuple) else (-np.inf, np.asarray(value))
-        is_default = not isinstance(value, tuple) and self.cutoff == (
-            "adjbox" if self.data.shape[1] == 1 else "farness"
-        )
-        threshold = resolve_threshold(
-            self.fit, None if is_default else self.cutoff, self.cutoff_lvl
-        )
-        self.__dict__["fit"] = replace(self.fit, threshold=threshold)
-        self.__dict__["_limits"] = tuple(np.full(len(self.data), limit) for limit in limits)
 
-    def describe_rule(self) -> Template:
-        """Return which rule was used, why, and how to get AIDA's, as a message template."""
-        threshold, description = self.fit.threshold, describe_rule(self.fit)
+    def _iter_fits(self, indices: IndexArray) -> Iterator[tuple[Hashable, ArrayFit, IndexArray]]:
+        yield None, self._array_fit, np.arange(len(indices))
+
+    def _describe_scope(self) -> str:
+        return f"({self.cutoff} at {self.cutoff_lvl:g})"
+
+    def _describe_rule(self) -> Template:
+        threshold, description = self.fit.threshold, describe_rules([self._array_fit])
         assert threshold is not None
         has_higher_limit = threshold.new_row_limit > threshold.limit
         if threshold.cutoff == "F-dist" or not has_higher_limit:
@@ -93,77 +77,51 @@ class Explanation(ExplanationBase):
             t"{threshold.limit:,.2f}), which allows for the fit's estimation error."
         )
 
-    def to_frame(self) -> pd.DataFrame:
-        """Return the verdict for each row, in the data's order.
-
-        Returns
-        -------
-        DataFrame
-            ``distance`` (d²), its ``limit``, ``is_outlier``, the ``side`` of the limit on which an
-            outlier lies (``"above"`` or ``"below"``) and ``in_fit``; the variable of largest
-            Shapley value, as ``top_variable`` and ``top_shapley``; the pair of largest positive
-            interaction, as ``top_pair`` and ``top_interaction``, missing if there is none;
-            ``missing_variables`` and ``not_judged_reason``, which are empty text for a complete
-            row; and ``shapley_<name>`` for each variable.
-        """
-        data = self.data
-        verdicts = RowVerdicts.from_distances(
-            self._geometry,
-            data.center_values,
-            data.range_values,
-            np.asarray(self.distance),
-            self._limits,
-            np.asarray(self.in_fit),
-        )
-        return verdicts.to_frame(data.index, data.columns)
-
-    def _summarize(self) -> tuple[list[str], pd.DataFrame]:
-        table = self.to_frame().rename_axis([None] * self.data.index.nlevels)
-        table = table[table["is_outlier"]].sort_values("distance", ascending=False, kind="stable")
-        heading = (
-            f"Explanation: {len(table)} of {len(self.data)} rows flagged "
-            f"({self.cutoff} at {self.cutoff_lvl:g})"
-        )
-        if unjudged_count := int(self.distance.isna().sum()):
-            heading += f", {unjudged_count} not judged"
-        lines = [heading, str(PyintoutWarning(self.describe_rule()))]
-        return lines, table[["distance", "limit", "top_variable", "top_pair"]].round(2)
-
-    def _iter_geometries(self, indices: IndexArray) -> Iterator[tuple[Geometry, IndexArray]]:
-        yield self._geometry, np.arange(len(indices))
-
 
 def explain(
-    data: IntData,
+    data: Table,
     *,
     fit: ImcdFit | None = None,
     cutoff: VerdictCutoff | None = None,
     cutoff_lvl: float | None = None,
     seed: Seed = 0,
+    points: bool = False,
+    columns: ColumnNames | None = None,
+    keep_columns: ColumnNames | pd.DataFrame | None = None,
+    log_scale: LogScale = "auto",
 ) -> Explanation:
-    """Find the outliers in interval data, and the variables and pairs responsible.
+    """Find the outliers in a table, and the variables and pairs responsible.
 
-    By default the verdict is AIDA's (`imcd`, then farness at 0.95), unless that is unreliable:
-    with one variable, fewer than six rows per variable, an exact fit, or a masked outlier. Then
-    it comes from the calibrated fit. Under a given fit, a row's verdict does not depend on the
-    other rows of `data`.
+    By default ordinary numbers get the calibrated fit. Intervals get AIDA's verdict (`imcd`, then
+    farness at 0.95) unless that is unreliable on them, and then the calibrated fit too. Under a
+    given fit, a row's verdict depends on its values alone.
 
     Parameters
     ----------
-    data : IntData
-        The rows to explain: fitted or new ones. An incomplete row takes no part in the fit, and
-        is judged on its observed variables.
+    data : IntData, DataFrame or array-like
+        The rows to explain: fitted or new ones. A pandas, Polars or Arrow table has intervals if
+        its names pair as bounds, such as ``x_min`` and ``x_max``, and otherwise ordinary numbers.
+        Its index labels the rows. An incomplete row is judged on its observed variables.
     fit : ImcdFit, optional
         A result of `imcd` or `fit_detector`, or the ``fit`` of an `Explanation`. It supplies its
-        own latent parameters and, unless it comes from `imcd`, its cutoff.
+        own variables, scales and latent parameters and, unless it comes from `imcd`, its cutoff.
     cutoff : {"farness", "adjbox", "chi-squared", "F-dist", "calibrated"}, optional
         The first four apply the limit of ``int_outliers(fit.robust_dist, cutoff, cutoff_lvl)``
         to every row, under ``imcd(data)`` unless `fit` is given. With no cutoff named, a row
         that was not fitted has a prediction limit.
     cutoff_lvl : float, optional
-        As in `int_outliers`; 0.995 for ``"calibrated"``. A level without a cutoff or a fit
-        selects IMCD and farness; with one variable, the upper fence of ``"adjbox"``.
+        As in `int_outliers`; 0.995 for ``"calibrated"``. For intervals, a level without a cutoff
+        or a fit selects IMCD and farness; with one variable, the upper fence of ``"adjbox"``.
     seed : int or RRandom
+        The seed of IMCD. The calibrated fit draws no random numbers.
+    points : bool, default False
+        Read each numeric column as a variable, even if the names pair as bounds.
+    columns : name or list of names, optional
+        The variables. By default all intervals, or else all numbers but identifiers.
+    keep_columns : name, list of names, or table, optional
+        Input columns to carry into the result; with an `IntData`, a table of them.
+    log_scale : "auto", False, or names of variables
+        The ordinary numbers that the calibrated fit takes logarithms of; by default the skewed.
 
     Returns
     -------
@@ -176,88 +134,70 @@ def explain(
     >>> result.to_frame().query("is_outlier")["top_variable"].to_dict()
     {'1_7': 'Clothes'}
     """
-    require_int_data(data, allow_missing=True)
+    variables = read_variables(
+        data,
+        points=points,
+        columns=columns,
+        keep_columns=keep_columns,
+        fit_columns=fit.cov.columns if isinstance(fit, ImcdFit) else None,
+    )
+    data = variables.data
     if fit is None:
-        fit = _fit_data(data, cutoff, cutoff_lvl, seed)
+        try:
+            fit = fit_detector(
+                data, cutoff=cutoff, cutoff_lvl=cutoff_lvl, seed=seed, log_scale=log_scale
+            )
+        except InputError as error:
+            if {"m", "imcd_cutoff"}.intersection(error.parameters):
+                error.add_note("To set m or imcd_cutoff, pass fit=fit_detector(data, ...).")
+            raise
         cutoff = cutoff_lvl = None
-    geometry = build_fit_geometry(data, fit)
-    threshold = resolve_threshold(fit, cutoff, cutoff_lvl)
+    else:
+        FitOptions(log_scale=log_scale).check_fit_given()
+    array_fit = align_fit(fit, data)
+    threshold = resolve_threshold(array_fit, cutoff, cutoff_lvl)
     if threshold is not fit.threshold:
-        fit = replace(fit, threshold=threshold)
-    distances = compute_observed_distances(geometry, data.center_values, data.range_values)
-    is_fitted, in_fit = _find_fitted_rows(fit, data.index, distances)
-    missing_mask = data.missing_mask
-    limits = threshold.compute_row_limits(is_fitted, in_fit, missing_mask)
+        fit, array_fit = replace(fit, threshold=threshold), replace(array_fit, threshold=threshold)
+    verdicts = judge_rows(array_fit, data.center_values, data.range_values)
 
-    complete_limits = limits[1][~missing_mask.any(axis=1)]
+    complete_limits = verdicts.upper_limits[~data.missing_mask.any(axis=1)]
     cutoff_value: "CutoffValue | pd.Series[float]" = threshold.cutoff_value
     if threshold.cutoff == "F-dist" or (complete_limits != complete_limits[:1]).any():
-        cutoff_value = pd.Series(limits[1], data.index, name="limit", copy=True)
-    elif threshold.lower_limit is None and not is_fitted.any():
-        cutoff_value = threshold.new_row_limit
+        cutoff_value = pd.Series(verdicts.upper_limits, data.index, name="limit", copy=True)
+    elif threshold.lower_limit is None and len(complete_limits):
+        cutoff_value = float(complete_limits[0])
 
-    messages = _collect_warnings(data, fit, is_fitted)
+    messages = list_fit_problems(array_fit, data.center_values, verdicts)
     for message in messages:
         warn(message)
     return Explanation(
-        data,
-        fit,
-        pd.Series(distances, data.index, name="distance"),
-        pd.Series(in_fit, data.index, name="in_fit"),
-        threshold.cutoff,
-        threshold.level,
-        cutoff_value,
-        tuple(str(PyintoutWarning(message)) for message in messages),
-        geometry,
-        limits,
+        data=data,
+        fit=fit,
+        distance=pd.Series(verdicts.distances, data.index, name="distance"),
+        in_fit=pd.Series(verdicts.in_fit, data.index, name="in_fit"),
+        cutoff=threshold.cutoff,
+        cutoff_lvl=threshold.level,
+        cutoff_value=cutoff_value,
+        notes=tuple(str(PyintoutWarning(message)) for message in messages),
+        kept_columns=variables.kept,
+        unused_columns=variables.unused_columns,
+        _array_fit=array_fit,
+        _limits=(verdicts.lower_limits, verdicts.upper_limits),
     )
 
 
-def _fit_data(
-    data: IntData, cutoff: VerdictCutoff | None, cutoff_lvl: float | None, seed: Seed
-) -> ImcdFit:
-    try:
-        return fit_detector(data, cutoff=cutoff, cutoff_lvl=cutoff_lvl, seed=seed)
-    except InputError as error:
-        if {"m", "imcd_cutoff"}.intersection(error.parameters):
-            error.add_note("To set m or imcd_cutoff, pass fit=fit_detector(data, ...) to explain.")
-        raise
-
-
-def _find_fitted_rows(
-    fit: ImcdFit, index: pd.Index, distances: FloatArray
-) -> tuple[BoolArray, BoolArray]:
-    """Return the masks of the rows that are in the fitted table, and in its ``final_z``."""
-    fitted_distances = fit.robust_dist
-    labels = fitted_distances.index
-    # R labels unlabeled rows "1", "2", …, so its fits of them match by position only.
-    positions = np.arange(len(index))
-    by_position = index.equals(labels) or (is_default_index(index) and len(index) == len(labels))
-    if not by_position:
-        positions = labels.get_indexer(index)
-    is_fitted = match_fitted_rows(np.asarray(fitted_distances), distances, positions)
-    return is_fitted, is_fitted & fit.final_z.to_numpy()[positions]
-
-
-def _collect_warnings(data: IntData, fit: ImcdFit, is_fitted: BoolArray) -> list[Message]:
-    """Return the warnings about `fit`, which has a threshold, and about incomplete rows."""
-    assert fit.threshold is not None
-    messages: list[Message] = []
-    final_z, fitted_distances = fit.final_z.to_numpy(), np.asarray(fit.robust_dist)
-    fitted_count = len(final_z)
-    limits = fit.threshold.compute_row_limits(np.ones_like(final_z), final_z)
-    is_below, is_above = compare_with_limits(fitted_distances, *limits)
-    if message := describe_small_table_risk(fit, is_below | is_above):
-        messages.append(message)
-    if fit.threshold.cutoff == "calibrated" and fitted_count < MIN_INFORMATIVE_ROWS:
-        messages.append(
-            f"the fit has only {fitted_count} rows; with fewer than {MIN_INFORMATIVE_ROWS}, "
-            "only extreme outliers are detected"
+def _migrate_state(state: dict[str, Any]) -> dict[str, Any]:
+    """Convert the fields of a pickle from 0.2.0, or from 0.1.0, which has no threshold."""
+    state = {name: value for name, value in state.items() if name != "_geometry"}
+    data, cutoff, value = state["data"], state["cutoff"], state["cutoff_value"]
+    array_fit = align_fit(state["fit"], data)
+    if "_limits" not in state:
+        limits = value if isinstance(value, tuple) else (-np.inf, np.asarray(value))
+        state["_limits"] = tuple(np.full(len(data), limit) for limit in limits)
+        default_cutoff = "adjbox" if data.shape[1] == 1 else "farness"
+        is_default = not isinstance(value, tuple) and cutoff == default_cutoff
+        threshold = resolve_threshold(
+            array_fit, None if is_default else cutoff, state["cutoff_lvl"]
         )
-    if np.count_nonzero(is_fitted) == fitted_count:
-        incomplete_count = np.count_nonzero(data.missing_mask.any(axis=1))
-        empty_count = np.count_nonzero(data.missing_mask.all(axis=1))
-        if incomplete_count - empty_count > len(data) - incomplete_count:
-            summary = describe_incomplete_rows(data.missing_mask, data.columns)
-            messages.append(f"the fit excludes most rows: {summary}")
-    return messages
+        state["fit"] = replace(state["fit"], threshold=threshold)
+    return state | {"_array_fit": replace(array_fit, threshold=state["fit"].threshold)}

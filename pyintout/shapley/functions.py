@@ -4,7 +4,6 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pyintout.intervals.container import IntData
-from pyintout.intervals.geometry import Geometry
 from pyintout.robust.distances import resolve_geometry
 from pyintout.robust.imcd import ImcdFit
 from pyintout.robust.random import Seed
@@ -41,7 +40,10 @@ def int_shapley(
     >>> po.int_shapley(po.datasets.load_creditcard().int_data).loc["1_7"].idxmax()
     'Clothes'
     """
-    return compute_shapley_frame(resolve_geometry(data, mean_c, mean_r, cov, mean, fit, seed), data)
+    geometry = resolve_geometry(data, mean_c, mean_r, cov, mean, fit, seed)
+    arguments = geometry, data.center_values, data.range_values, data.shape[1:]
+    values = kernels.apply_in_blocks(kernels.fill_shapley_values, *arguments)
+    return pd.DataFrame(values, data.index, data.columns, copy=False)
 
 
 def int_shapley_decomp(
@@ -116,10 +118,3 @@ def int_shapley_interaction(
     arguments = geometry, data.center_values, data.range_values, (data.shape[1],) * 2
     values = kernels.apply_in_blocks(kernels.fill_interactions, *arguments)
     return Interactions(values, data.index, data.columns)
-
-
-def compute_shapley_frame(geometry: Geometry, data: IntData) -> pd.DataFrame:
-    """Return the labeled Shapley values of `data` under `geometry`."""
-    arguments = geometry, data.center_values, data.range_values, data.shape[1:]
-    values = kernels.apply_in_blocks(kernels.fill_shapley_values, *arguments)
-    return pd.DataFrame(values, data.index, data.columns, copy=False)

@@ -1,29 +1,28 @@
 """`GroupedExplanation`: the result of `explain_groups`."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from string.templatelib import Template
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pyintout._utils.arrays import FloatArray, IndexArray
+from pyintout._utils.arrays import IndexArray
 from pyintout._utils.messages import format_count
-from pyintout.exceptions import PyintoutWarning
 from pyintout.intervals.container import IntData
-from pyintout.intervals.geometry import Geometry
+from pyintout.robust.fit import ArrayFit
 from pyintout.robust.imcd import ImcdFit
-from pyintout.robust.thresholds import Threshold
+from pyintout.robust.rules import describe_rules
 from pyintout.shapley.base import ExplanationBase
 from pyintout.shapley.explanation import Explanation, explain
 from pyintout.shapley.group_fits import GroupFits
-from pyintout.shapley.group_summary import describe_group_rules
-from pyintout.shapley.group_verdicts import Grouping, MatchedFits
-from pyintout.shapley.verdicts import RowVerdicts
+
+_MISSING_KEY_REASON = "the group key is missing"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class GroupedExplanation(ExplanationBase):
     """The result of `explain_groups`, with one entry per input row, in input order.
 
@@ -36,46 +35,32 @@ class GroupedExplanation(ExplanationBase):
         The fits of all groups, for ``explain_groups(rows, by, fit=result.fit)`` or `write_fit`.
     distance : Series
         Each row's d² under its group's fit; NaN for a row that is not judged.
+    in_fit, kept_columns, unused_columns
+        As in `Explanation`.
     notes : tuple of str
         The warnings that `explain_groups` issued.
     """
 
-    data: IntData
     keys: pd.DataFrame
     fit: GroupFits
-    distance: "pd.Series[float]"
-    notes: tuple[str, ...]
-    _grouping: Grouping
-    _matched: MatchedFits
-    _verdicts: RowVerdicts
-    _limits: tuple[FloatArray, FloatArray]
+    # The fits of the groups in `data`, and each row's index into them, or −1 if it has no key.
+    _fits: GroupFits
+    _codes: IndexArray
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if grouping := state.pop("_grouping", None):  # A pickle from 0.2.0.
+            data = state["data"]
+            del state["_matched"]
+            state["in_fit"] = pd.Series(state.pop("_verdicts").in_fit, data.index, name="in_fit")
+            state["_fits"] = state["fit"].select_groups(grouping.groups, data.columns)
+            state["_codes"] = grouping.codes
+        self.__dict__.update(state)
 
     @cached_property
     def explanations(self) -> Mapping[Hashable, Explanation]:
         """The `Explanation` of each group that has rows and a fit, computed on access."""
-        keys = self._grouping.groups.tolist()
-        members = {
-            keys[code]: (self._matched.fit_keys[code], rows)
-            for code, rows in self._grouping.iter_groups()
-            if not isinstance(self._matched.get_fit(code), str)
-        }
-        return _GroupExplanations(self.data, self.fit, members)
-
-    def describe_rule(self) -> Template:
-        """Return how many groups use each rule and why, as a message template."""
-        return describe_group_rules([x for x in self._list_thresholds() if x is not None])
-
-    def to_frame(self) -> pd.DataFrame:
-        """Return the key columns, followed by the columns of `Explanation.to_frame`.
-
-        A key that is a level of the index is not repeated. A key without a name is ``group``, and
-        a name that a result column also has gets the suffix ``_``.
-        """
-        index, keys = self.data.index, self.keys
-        table = self._verdicts.to_frame(index, self.data.columns)
-        keys = keys.loc[:, [not _is_index_level(key, index) for _, key in keys.items()]]
-        keys.columns = get_key_output_names(keys.columns, table.columns)
-        return pd.concat([keys, table], axis=1)
+        members = {key: (key, rows) for key, _, rows in self._iter_fits(self._select(None))}
+        return _GroupExplanations(self.data, self._fits, members)
 
     def summarize_groups(self) -> pd.DataFrame:
         """Return one row per group.
@@ -86,54 +71,54 @@ class GroupedExplanation(ExplanationBase):
             ``row_count``, ``judged_count`` and ``outlier_count``; the ``cutoff`` and the
             ``reason`` for it, as in `Threshold`; and ``not_judged_reason`` for a group with no fit.
         """
-        codes, groups = self._grouping.codes + 1, self._grouping.groups
+        codes, groups = self._codes + 1, self._fits.groups
         masks = {
             "row_count": codes > 0,
-            "judged_count": ~np.isnan(self._verdicts.distances),
+            "judged_count": self.is_judged.to_numpy(),
             "outlier_count": self.is_outlier.to_numpy(),
         }
         counts = {
             name: np.bincount(codes[mask], minlength=len(groups) + 1)[1:]
             for name, mask in masks.items()
         }
-        thresholds = self._list_thresholds()
+        thresholds = [fit and fit.threshold for fit in self._fits.array_fits]
         texts = {
             "cutoff": [threshold.cutoff if threshold else "" for threshold in thresholds],
             "reason": [threshold.reason if threshold else "" for threshold in thresholds],
-            "not_judged_reason": [x if isinstance(x, str) else "" for x in self._matched.fits],
+            "not_judged_reason": list(self._fits.reasons),
         }
         return pd.DataFrame({**counts, **texts}, index=groups.copy())
 
     def get_row_fit(self, label: Hashable) -> ImcdFit:
         """Return the fit of the group of the row `label`; raise KeyError if it has none."""
-        code = int(self._grouping.codes[self.data.index.get_loc(label)])
-        if isinstance(self._matched.get_fit(code), str):
-            raise KeyError(label)
-        return self.fit[self._matched.fit_keys[code]]
+        for key, _, _ in self._iter_fits(self._select(label)[:1]):
+            return self._fits[key]
+        raise KeyError(label)
 
-    def _summarize(self) -> tuple[list[str], pd.DataFrame]:
-        table = self.to_frame()
-        key_names = list(table.columns[: table.columns.get_loc("distance")])
-        table = table[table["is_outlier"]].sort_values("distance", ascending=False, kind="stable")
-        heading = (
-            f"GroupedExplanation: {len(table):,} of {len(self.data):,} rows flagged "
-            f"in {format_count(len(self._grouping.groups), 'group')}"
-        )
-        if unjudged_count := int(self.distance.isna().sum()):
-            heading += f", {unjudged_count:,} not judged"
-        table = table[[*key_names, "distance", "limit", "top_variable", "top_pair"]]
-        lines = [heading, str(PyintoutWarning(self.describe_rule()))]
-        return lines, table.round({"distance": 2, "limit": 2})
+    def _iter_fits(self, indices: IndexArray) -> Iterator[tuple[Hashable, ArrayFit, IndexArray]]:
+        keys, fits = self._fits.groups.tolist(), self._fits.array_fits
+        for code, positions in iter_group_rows(self._codes[indices]):
+            if fit := fits[code]:
+                yield keys[code], fit, positions
 
-    def _list_thresholds(self) -> list[Threshold | None]:
-        return [None if isinstance(fit, str) else fit.threshold for fit in self._matched.fits]
+    def _describe_scope(self) -> str:
+        return f"in {format_count(len(self._fits.groups), 'group')}"
 
-    def _iter_geometries(self, indices: IndexArray) -> Iterator[tuple[Geometry, IndexArray]]:
-        """Yield each fitted group's geometry, and the positions of its rows in `indices`."""
-        for code, members in self._grouping.iter_groups(indices):
-            fit = self._matched.get_fit(code)
-            if not isinstance(fit, str):
-                yield fit.geometry, members
+    def _describe_rule(self) -> Template:
+        return describe_rules(list(filter(None, self._fits.array_fits)), is_grouped=True)
+
+    def _get_keys(self) -> pd.DataFrame:
+        keys = self.keys.loc[:, [not _is_index_level(key) for _, key in self.keys.items()]]
+        names: list[Hashable] = []
+        for name in keys.columns:
+            name = "group" if pd.isna(name) is True else name
+            while name in names:
+                name = f"{name}_"
+            names.append(name)
+        return keys.set_axis(names, axis=1)
+
+    def _get_unfitted_reasons(self) -> pd.Index:
+        return pd.Index([*self._fits.reasons, _MISSING_KEY_REASON])[self._codes]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -161,17 +146,13 @@ class _GroupExplanations(Mapping[Hashable, Explanation]):
         return f"<explanations of {len(self):,} groups>"
 
 
-def get_key_output_names(key_names: Iterable[Hashable], result_columns: pd.Index) -> list[Hashable]:
-    """Return a distinct column name for each key, none of which is in `result_columns`."""
-    output_names: list[Hashable] = []
-    for key_name in key_names:
-        name = "group" if pd.isna(key_name) is True else key_name
-        while name in result_columns or name in output_names:
-            name = f"{name}_"
-        output_names.append(name)
-    return output_names
+def iter_group_rows(codes: IndexArray) -> Iterator[tuple[int, IndexArray]]:
+    """Yield each code other than −1, with the ascending indices at which it occurs."""
+    order = np.argsort(codes, kind="stable")
+    starts = np.flatnonzero(np.diff(codes[order], prepend=-1))
+    yield from zip(codes[order[starts]].tolist(), np.split(order, starts)[1:], strict=True)
 
 
-def _is_index_level(key: pd.Series, index: pd.Index) -> bool:
-    is_named = key.name is not None and key.name in index.names
-    return is_named and index.get_level_values(key.name).equals(pd.Index(key))  # type: ignore[arg-type]
+def _is_index_level(key: pd.Series) -> bool:
+    is_named = key.name is not None and key.name in key.index.names
+    return is_named and key.index.get_level_values(key.name).equals(pd.Index(key))  # type: ignore[arg-type]

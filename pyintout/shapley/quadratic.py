@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-lazy from scipy.optimize import nnls
 
 from pyintout._utils.arrays import FloatArray, IndexArray
 
@@ -54,24 +53,20 @@ class QuadraticForm:
         minima: FloatArray = self.evaluate(points) - reductions
         return minima
 
-    def minimize(
-        self, point: FloatArray, subset: IndexArray, lower_bounds: FloatArray | None = None
-    ) -> FloatArray:
-        """Return `point` with the coordinates in `subset` at the minimum above `lower_bounds`."""
+    def minimize(self, point: FloatArray, subset: IndexArray) -> FloatArray:
+        """Return `point` with the coordinates in `subset` at the minimum."""
         result = point.copy()
         result[subset] = 0
-        if not result.any():
-            return result
-        block_rows = self.matrix[subset]
-        block = block_rows[:, subset]
-        solution = np.linalg.solve(block, -(block_rows @ result))
-        if lower_bounds is not None and (solution < lower_bounds[subset]).any():
-            eigenvalues, vectors = np.linalg.eigh(block)
-            root = (vectors * np.sqrt(np.maximum(eigenvalues, _RIDGE))).T
-            excess, _ = nnls(root, root @ (solution - lower_bounds[subset]))
-            solution = lower_bounds[subset] + excess
-        result[subset] = solution
+        if result.any():
+            block_rows = self.matrix[subset]
+            result[subset] = np.linalg.solve(block_rows[:, subset], -(block_rows @ result))
         return result
+
+    def factorize_block(self, subset: IndexArray) -> FloatArray:
+        """Return R such that RᵀR is the matrix's block for `subset`."""
+        eigenvalues, vectors = np.linalg.eigh(self.matrix[np.ix_(subset, subset)])
+        root: FloatArray = (vectors * np.sqrt(np.maximum(eigenvalues, _RIDGE))).T
+        return root
 
 
 class CoordinateElimination:

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from pyintout._utils.labels import CopyOnAccessMixin, RowIndexer
 from pyintout._utils.memory import check_available_memory
 from pyintout.exceptions import InputTypeError
 from pyintout.intervals.latent.moments import Latent
-from pyintout.shapley.pairs import PairOrder, build_top_pairs_frame
+from pyintout.shapley.kernels import PairOrder, build_top_pairs_frame, select_top_pairs
 
 _BYTES_PER_LONG_FORM_LINE = 64
 
@@ -125,7 +126,8 @@ class Interactions(_RowMatrices):
             `k` lines per row, largest first, with ``variable_1, variable_2, interaction``. They
             are missing where a row has fewer than `k` such pairs.
         """
-        return build_top_pairs_frame(self._values.__getitem__, self.index, self.columns, k, order)
+        select = partial(select_top_pairs, self._values.__getitem__, *self._values.shape[:2])
+        return build_top_pairs_frame(select, self.index, self.columns, k, order)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,7 +1,9 @@
 """Recognize identifier columns, choose the row labels, and parse labels and group keys."""
 
+import datetime
 import re
 import warnings
+import zoneinfo
 from collections.abc import Collection, Hashable
 from contextlib import suppress
 from typing import Literal
@@ -166,6 +168,35 @@ def parse_timestamps(column: pd.Series, date_format: str | None) -> tuple[pd.Ser
         is_determined = not any(results[name].equals(timestamps) for name in other_formats)
         return timestamps, best_format if is_determined else None
     raise InputError(f"{describe_cell(column, int(index))} {problem}; write dates as 2024-01-31")
+
+
+def parse_utc_offsets(column: pd.Series) -> "pd.Series[float]":
+    """Return the UTC offset in minutes that each cell of text ends with, or NaN for none."""
+    text = to_text(column)
+    if not text.dropna()[:1].str.contains(_UTC_OFFSET.replace("(:", "(?::")).any():
+        return pd.Series(float("nan"), column.index)
+    # The distinct endings are few, so only those are parsed.
+    codes, endings = pd.factorize(text.str[-6:], use_na_sentinel=False)
+    parts = endings.str.extract(r"(?:Z|UTC|([-+])([0-9]{2}):?([0-9]{2})?)$")
+    minutes = 60 * parts[1].astype(float) + parts[2].astype(float).fillna(0)
+    minutes = minutes.mask(parts[0] == "-", -minutes).mask(endings.str.contains("Z$|UTC$"), 0)
+    return pd.Series(minutes.to_numpy()[codes], column.index)
+
+
+def format_time_zone(zone: datetime.tzinfo) -> str:
+    """Return an IANA name or a fixed offset. A zone that has neither gives UTC."""
+    if isinstance(zone, datetime.timezone) and zone != datetime.UTC:
+        return datetime.time(tzinfo=zone).strftime("%:z")
+    return getattr(zone, "key", None) or "UTC"
+
+
+def parse_time_zone(name: str) -> datetime.tzinfo | None:
+    """Invert `format_time_zone`."""
+    if name == "UTC":
+        return datetime.UTC
+    if re.match("[-+]", name):
+        return datetime.datetime.strptime(name, "%z").tzinfo
+    return zoneinfo.ZoneInfo(name)
 
 
 def _infer_date_formats(text: str) -> list[str]:

@@ -17,6 +17,7 @@ import pandas as pd
 from pyintout._utils.arrays import BoolArray, FloatArray, IndexArray
 from pyintout._utils.messages import format_labels
 from pyintout.exceptions import InputError, InputTypeError, Parameter
+from pyintout.tables.keys import validate_column_names
 
 type LogScale = Literal["auto", False] | Hashable | Sequence[Hashable]
 
@@ -27,9 +28,14 @@ _MIN_NONNEGATIVE_FRACTION = 0.95
 # With no value at or below zero, the logarithm extends this far below the smallest value.
 _KNOT_RATIO = 100
 _NORMAL_QUARTILE_OF_DEVIATIONS = 1.15
+# The quantile skewness of n normal values has a standard error of about 1 / √n.
+_MIN_SKEWNESS_Z = 1.5
 _MIN_FENCE = 5
-# The z of any other value than 0, in a variable that is 0 throughout.
+_MAX_SMALL_SET = 15
+_LARGE_SET_RATIO = 1.4
+_MIN_VALUE_COUNT = 3
 NONZERO_SCORE = 1000.0
+_MAX_FLOAT = float(np.finfo(float).max)
 
 _compute_normal_quantile = NormalDist().inv_cdf
 
@@ -61,19 +67,16 @@ class Logarithms:
 
     def invert(self, values: FloatArray) -> FloatArray:
         """Return x for n × p values of t, or for one row."""
-        origin = self.knot + self.shift
-        with np.errstate(over="ignore"):
-            excess = values - np.log(origin)
-            inverse = self.knot + origin * np.where(excess < 0, excess, np.expm1(excess))
+        inverse = _invert_logarithm(values, self.shift, self.knot)
         return np.where(np.isnan(self.shift), values, inverse)
 
 
 @dataclass(frozen=True)
 class Scales(Logarithms):
-    """Logarithms, with z = (t − `center`) / `scale` and the fences of isolated values of t.
+    """Logarithms, with z = (t − `center`) / `scale`, and the fences beyond which x is isolated.
 
-    A variable that is 0 throughout has no unit to scale by. Its `scale` is 0, and its t is
-    `NONZERO_SCORE` times the sign of x.
+    A variable that is 0 throughout has no unit to scale by: its `scale` is 0, and its t is 1,000
+    times the sign of x. One with too few values has a `scale` of NaN, and its t is always NaN.
     """
 
     center: FloatArray
@@ -81,24 +84,37 @@ class Scales(Logarithms):
     lower_fence: FloatArray
     upper_fence: FloatArray
 
-    @property
-    def divisors(self) -> FloatArray:
-        """The unit of each variable's t."""
-        return np.where(self.scale > 0, self.scale, 1)
-
     def apply(self, values: FloatArray) -> FloatArray:
         """Return t for n × p values, or for one row. NaN stays NaN."""
-        return self.apply_signs(super().apply(values))
-
-    def apply_signs(self, values: FloatArray) -> FloatArray:
-        """Replace the values of the variables that have no scale."""
-        if self.scale.all():
+        values = super().apply(values)
+        if (self.scale > 0).all():
             return values
-        return np.where(self.scale > 0, values, NONZERO_SCORE * np.sign(values))
+        factors = np.where(self.scale == 0, NONZERO_SCORE, np.nan)
+        return np.where(self.scale > 0, values, factors * np.sign(values))
+
+    def apply_to_intervals(
+        self, centers: FloatArray, ranges: FloatArray
+    ) -> tuple[FloatArray, FloatArray]:
+        """Return the centers and the ranges of the intervals between the bounds' t."""
+        if not (ranges > 0).any():
+            return self.apply(centers), ranges
+        is_unchanged = np.isnan(self.shift) & (self.scale > 0)
+        if is_unchanged.all():
+            return centers, ranges
+        lower, upper = self.apply(centers - ranges / 2), self.apply(centers + ranges / 2)
+        return (
+            np.where(is_unchanged, centers, (lower + upper) / 2),
+            np.where(is_unchanged, ranges, upper - lower),
+        )
 
     def invert(self, values: FloatArray) -> FloatArray:
         """Return x for n × p values of t, or for one row."""
-        return super().invert(values) * (self.scale > 0)
+        return super().invert(values) * np.sign(self.scale)
+
+    def find_isolated_rows(self, values: FloatArray) -> BoolArray:
+        """Mark the rows of n × p values that have one beyond a fence."""
+        is_beyond = (values < self.lower_fence) | (values > self.upper_fence)
+        return np.asarray(is_beyond.any(axis=1))
 
     def take(self, variables: IndexArray) -> Self:
         """Select the variables at these indices."""
@@ -114,6 +130,11 @@ class Scales(Logarithms):
         return cls(*(frame[field.name].to_numpy(np.float64) for field in fields(cls)))
 
 
+def is_automatic(log_scale: LogScale) -> bool:
+    """Return whether `log_scale` is the default."""
+    return isinstance(log_scale, str) and log_scale == "auto"
+
+
 def resolve_log_modes(
     log_scale: LogScale, values: FloatArray, columns: pd.Index, codes: IndexArray | None = None
 ) -> list[LogMode]:
@@ -124,21 +145,16 @@ def resolve_log_modes(
     """
     if log_scale is False:
         return [LogMode.NEVER] * len(columns)
-    if isinstance(log_scale, str) and log_scale == "auto":
+    if is_automatic(log_scale):
         if codes is None:
             return [LogMode.AUTO] * len(columns)
-        return [LogMode.ALWAYS if _is_multiplicative(x, codes) else LogMode.AUTO for x in values.T]
+        return choose_group_log_modes(pd.DataFrame(values).groupby(codes).median().loc[0:])
     if log_scale is True or log_scale is None:
         raise InputTypeError(
             t"{Parameter('log_scale')} must be 'auto', False or the names of variables; "
             t"got {log_scale}"
         )
-    names = list(log_scale) if pd.api.types.is_list_like(log_scale) else [log_scale]
-    if unknown_names := [name for name in names if name not in columns]:
-        raise InputError(
-            t"{Parameter('log_scale')} names {format_labels(unknown_names)}, but the variables are "
-            t"{format_labels(columns, 10)}"
-        )
+    names = validate_column_names(log_scale, columns, "log_scale")
     for name in names:
         if not _is_positive(_sort_observed(values[:, columns.get_loc(name)])):
             raise InputError(
@@ -148,6 +164,15 @@ def resolve_log_modes(
     return [LogMode.ALWAYS if name in names else LogMode.NEVER for name in columns]
 
 
+def choose_group_log_modes(group_medians: pd.DataFrame) -> list[LogMode]:
+    """Return ALWAYS for each variable whose medians are positive and differ more than twofold."""
+    modes = []
+    for medians in map(_sort_observed, group_medians.to_numpy(np.float64, na_value=np.nan).T):
+        low, high = (get_quantile(medians, x) if len(medians) else 0 for x in (0.1, 0.9))
+        modes.append(LogMode.ALWAYS if 0 < 2 * _ABOVE * low < high else LogMode.AUTO)
+    return modes
+
+
 def estimate_logarithms(values: FloatArray, modes: Sequence[LogMode]) -> Logarithms:
     """Choose the logarithm of each of the p variables of n × p values, skipping NaN."""
     estimates = map(_estimate_logarithm, map(_sort_observed, values.T), modes, strict=True)
@@ -155,10 +180,7 @@ def estimate_logarithms(values: FloatArray, modes: Sequence[LogMode]) -> Logarit
 
 
 def estimate_scales(values: FloatArray, modes: Sequence[LogMode]) -> tuple[Scales, BoolArray]:
-    """Return the scales of n × p values, and which variables are discrete.
-
-    NaN is skipped, and each variable must have another value.
-    """
+    """Return the scales of n × p values, skipping NaN, and which variables are discrete."""
     rows = map(_estimate_variable, values.T, modes, strict=True)
     *estimates, is_discrete = np.array(list(rows)).T
     return Scales(*estimates), is_discrete > 0
@@ -168,18 +190,19 @@ def find_separated_set(ascending: FloatArray, start: float, ratio: float) -> int
     """Return the index at which a set above `start` separates from the rest, or else the length.
 
     A value v begins such a set if the gap from v / `ratio` to v contains at most a quarter as many
-    values as [v, 1.25² v]. A long tail thins out steadily, and has no such value.
+    values as [v, 1.25² v]. A long tail thins out steadily, and has no such value. A large set
+    needs a wider and emptier gap, or any second mode of a table would be one.
     """
     count = len(ascending)
     tail = ascending[ascending.searchsorted(start * _ABOVE, "right") :]
     if not len(tail):
         return count
     first_indices = ascending.searchsorted(tail * _BELOW)
-    # A large set needs a wider gap, or any second mode of a long table would be one.
-    ratios = np.where(count - first_indices > max(100, count / 20), 2, ratio)
+    is_large = count - first_indices > max(_MAX_SMALL_SET, count / 20)
+    ratios = np.where(is_large, max(ratio, _LARGE_SET_RATIO), ratio)
     gap_counts = first_indices - ascending.searchsorted(tail / ratios * _ABOVE, "right")
     set_counts = ascending.searchsorted(tail * (1.25**2 * _ABOVE), "right") - first_indices
-    separated_indices = first_indices[4 * gap_counts <= set_counts]
+    separated_indices = first_indices[np.where(is_large, 10, 4) * gap_counts <= set_counts]
     return int(separated_indices[0]) if len(separated_indices) else count
 
 
@@ -203,20 +226,21 @@ def _apply_logarithm(
     return logarithms
 
 
+def _invert_logarithm(
+    values: FloatArray, shift: FloatArray | float, knot: FloatArray | float
+) -> FloatArray:
+    with np.errstate(over="ignore"):
+        excess = values - np.log(knot + shift)
+        inverse = knot + (knot + shift) * np.where(excess < 0, excess, np.expm1(excess))
+    return np.minimum(inverse, _MAX_FLOAT)
+
+
 def _is_positive(ascending: FloatArray) -> bool:
     nonnegative_count = len(ascending) - ascending.searchsorted(0)
     has_positive_value = len(ascending) > 0 and ascending[-1] > 0
     return bool(
         has_positive_value and nonnegative_count >= _MIN_NONNEGATIVE_FRACTION * len(ascending)
     )
-
-
-def _is_multiplicative(values: FloatArray, codes: IndexArray) -> bool:
-    """Return whether the group medians are positive, and differ more than twofold."""
-    medians = _sort_observed(pd.Series(values).groupby(codes).median().loc[0:].to_numpy())
-    if not (len(medians) and _is_positive(_sort_observed(values))):
-        return False
-    return 0 < 2 * _ABOVE * get_quantile(medians, 0.1) < get_quantile(medians, 0.9)
 
 
 def _estimate_logarithm(ascending: FloatArray, mode: LogMode) -> tuple[float, float]:
@@ -234,7 +258,7 @@ def _estimate_logarithm(ascending: FloatArray, mode: LogMode) -> tuple[float, fl
 
 
 def _estimate_shift(ascending: FloatArray, first_positive: int) -> float:
-    """Return the shift that makes three quantiles symmetric, or NaN if they are not skewed."""
+    """Return the shift that makes the quantiles symmetric, or NaN unless clearly skewed."""
     median = ascending[(len(ascending) - 1) // 2]
     deviations = np.abs(ascending - median)
     deviations.sort()
@@ -244,11 +268,16 @@ def _estimate_shift(ascending: FloatArray, first_positive: int) -> float:
         return get_quantile(positives, 0.5) if positives[0] * _ABOVE < positives[-1] else math.nan
     if end < len(ascending):
         ascending = ascending[np.abs(ascending - median) < deviations[end] * _BELOW]
-    low, middle, high = (get_quantile(ascending, level) for level in (0.1, 0.5, 0.9))
-    lower_gap, upper_gap = middle - low, high - middle
-    if lower_gap <= _RELATIVE_ROUNDING * middle or upper_gap <= lower_gap * _ABOVE:
-        return math.nan
-    shift = max(lower_gap * (upper_gap / (upper_gap - lower_gap)) - middle, 0)
+    middle, count, shift = get_quantile(ascending, 0.5), len(ascending), 0.0
+    # The outer quantiles keep the logarithm from stretching a lower tail that reaches zero.
+    outer_level = max(0.025, 1 / max(count - 1, 10))
+    for level, min_skewness in ((0.1, _MIN_SKEWNESS_Z / math.sqrt(count)), (outer_level, 1e-9)):
+        high = get_quantile(ascending, 1 - level)
+        lower_gap, upper_gap = middle - get_quantile(ascending, level), high - middle
+        is_skewed = upper_gap - lower_gap > min_skewness * (upper_gap + lower_gap)
+        if not is_skewed or lower_gap <= _RELATIVE_ROUNDING * middle:
+            return math.nan
+        shift = max(lower_gap * (upper_gap / (upper_gap - lower_gap)) - middle, shift)
     return shift if shift <= 100 * high else math.nan
 
 
@@ -256,6 +285,8 @@ def _estimate_variable(values: FloatArray, mode: LogMode) -> tuple[float, ...]:
     """Return the fields of `Scales`, and whether the variable is discrete."""
     ascending = _sort_observed(values)
     count, middle = len(ascending), (len(ascending) - 1) // 2
+    if count < _MIN_VALUE_COUNT:
+        return *[math.nan] * len(fields(Scales)), True
     median = ascending[middle]
     # A computed value, such as a unit price, is often one value with several roundings.
     rounding = _RELATIVE_ROUNDING * abs(median)
@@ -272,16 +303,20 @@ def _estimate_variable(values: FloatArray, mode: LogMode) -> tuple[float, ...]:
     if len(run_bounds) < count - count // 4 or not scale:
         run_lengths = np.diff(run_bounds, prepend=0, append=count)
         common_mask = np.repeat(run_lengths >= max(2, count / 50), run_lengths)
-        is_discrete = 2 * np.count_nonzero(common_mask) > count or not scale
+        is_discrete = 2 * int(np.count_nonzero(common_mask)) > count or not scale
         if is_discrete:
             scale = _estimate_discrete_scale(ascending, deviations, common_mask, scale)
     if not scale:
         scale = abs(median) / 20 / (1 if math.isnan(shift) else max(median, knot) + shift)
     if not scale:
-        return math.nan, math.nan, 0, 0, -_MIN_FENCE, _MIN_FENCE, is_discrete
-    lower_fence = center - _find_fence(center - transformed[middle::-1], scale)
-    upper_fence = center + _find_fence(transformed[middle:] - center, scale)
-    return shift, knot, center, scale, lower_fence, upper_fence, is_discrete
+        return math.nan, math.nan, 0, 0, 0, 0, is_discrete
+    fences = (
+        center - _find_fence(center - transformed[middle::-1], scale),
+        center + _find_fence(transformed[middle:] - center, scale),
+    )
+    if not math.isnan(shift):
+        fences = _invert_logarithm(np.array(fences), shift, knot).tolist()
+    return shift, knot, center, scale, *fences, is_discrete
 
 
 def _estimate_discrete_scale(
@@ -299,9 +334,11 @@ def _estimate_discrete_scale(
         rare_fraction = min(len(magnitudes), count - len(magnitudes)) / count
         step = float(deviations.max() + deviations.min())
         return step / max(_compute_normal_quantile(1 - rare_fraction / 2), 1)
-    if not scale and len(other_deviations) >= 3:
-        level = 1 - len(other_deviations) / (4 * count)
-        scale = get_quantile(other_deviations, 0.75) / _compute_normal_quantile(level)
+    # In a mostly-zero variable, the upper quartile may be just its smallest amount.
+    is_mostly_zero = median == 0 and 2 * (common_mask & (ascending != 0)).sum() < len(magnitudes)
+    if (is_mostly_zero or not scale) and len(other_deviations) >= 3:
+        quantile = _compute_normal_quantile(1 - len(other_deviations) / (4 * count))
+        scale = max(scale, get_quantile(other_deviations, 0.75) / quantile)
     return max(scale, deviations.max(where=common_mask & near_mask, initial=0) / 2.5)
 
 
@@ -310,6 +347,10 @@ def _find_fence(deviations: FloatArray, scale: float) -> float:
     start = _MIN_FENCE * scale
     if deviations[-1] * 1.5 <= start:
         return start
-    end = find_separated_set(deviations, start, 1.5)
+    # Only the outermost fiftieth of the values can be isolated; this side has half of them.
+    outer_index = max(len(deviations) - 1 - max(3, len(deviations) // 25), 0)
+    end = find_separated_set(deviations, max(start, deviations[outer_index]), 1.5)
     fence = max(1.5 * deviations.item(end - 1), start) if end else start
-    return fence * _ABOVE if end == len(deviations) else min(fence, deviations[end] * _BELOW)
+    return (
+        fence * _ABOVE if end == len(deviations) else min(fence * _ABOVE, 0.999 * deviations[end])
+    )

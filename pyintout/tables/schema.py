@@ -3,6 +3,7 @@
 import codecs
 import dataclasses
 import numbers
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Self
@@ -45,6 +46,7 @@ class ReadOptions:
     na_values: tuple[str, ...] = ()
     header: bool = True
     derive: tuple[str, ...] = ()
+    time_zone: str | None = None
 
     @classmethod
     def from_arguments(cls, **keywords: Any) -> Self:
@@ -142,13 +144,16 @@ class Key:
     """A column of group keys.
 
     `date_format` is set for timestamps that were parsed from text, and `padded_width` is the
-    length of the shortest numeric key if some have leading zeros, as ``007`` does.
+    length of the shortest numeric key if some have leading zeros, as ``007`` does. Periods are
+    cut in `time_zone`; text that does not identify a zone has its `utc_offsets`, in minutes.
     """
 
     column: str
     label_type: LabelType
     date_format: str | None = None
     padded_width: int = 0
+    time_zone: str | None = None
+    utc_offsets: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -217,8 +222,13 @@ def convert_json(value: object, annotation: Any, path: str = "") -> Any:
         result = msgspec.convert(value, annotation)
     except msgspec.ValidationError as error:
         problem, _, location = f"{error}".partition(" - at `$")
-        field = (path + location.removesuffix("`")).removeprefix(".") or "the content"
-        raise InputError(f"{field} is invalid: {problem[:1].lower()}{problem[1:200]}") from None
+        field = (path + location.removesuffix("`")).removeprefix(".")
+        if match := re.fullmatch("Object missing required field `(.*)`", problem):
+            raise InputError(f"{field}.{match[1]} is missing".removeprefix(".")) from None
+        if problem.startswith("Invalid enum value"):
+            raise InputError(f"{field} must be one of its options; got {problem[19:200]}") from None
+        detail = f"{problem[:1].lower()}{problem[1:200]}"
+        raise InputError(f"{field or 'the content'} is invalid: {detail}") from None
     _check_known_fields(value, result, path)
     return result
 

@@ -148,7 +148,7 @@ def iter_file_cases() -> Iterator[Case]:
 
 
 def iter_plot_cases() -> Iterator[Case]:
-    """Time each plot, render_plot and saved as a PNG."""
+    """Time each plot, drawn and saved as a PNG."""
     mpl.use("agg")
 
     def render_plot(plot: Any, *arguments: Any) -> None:

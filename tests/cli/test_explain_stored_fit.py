@@ -157,3 +157,30 @@ def test_damaged_settings_are_rejected(run, history, change):
     document["settings"]["pyintout explain"] |= change
     Path("fit.json").write_text(json.dumps(document))
     assert "fit.json is damaged" in run("explain", "history.csv", "--fit", "fit.json").error()
+
+
+def test_fail_on_outlier_gives_status_3_for_a_day_that_is_not_judged(run, history):
+    make_readings("2024-06-01", 1).head(5).assign(heat=1e6).to_csv("today.csv", index=False)
+    assert run("explain", "today.csv", "--fit", "fit.json", "--fail-on-outlier").status == 3
+    assert run("explain", "today.csv", "--fit", "fit.json").status == 0
+
+
+@pytest.mark.parametrize(
+    ("rows", "status"),
+    [("007,5\n", 0), ("7,5\n", 3), ("007,\n", 3), ("7,5\n007,900\n", 1), ("", 2)],
+)
+def test_fail_on_outlier_never_succeeds_without_judging_every_row(run, rows, status):
+    Path("history.csv").write_text("store,sales\n" + "007,4\n007,5\n007,6\n012,8\n012,9\n" * 5)
+    run("explain", "history.csv", "--fit-by", "store", "--save-fit", "fit.json")
+    Path("today.csv").write_text("store,sales\n" + rows)
+    assert run("explain", "today.csv", "--fit", "fit.json", "--fail-on-outlier").status == status
+
+
+def test_top_orders_groups_by_the_ratio_to_their_limits(run):
+    rng = np.random.default_rng(0)
+    values = [*rng.normal(size=7), 25, *rng.normal(size=299), 20]
+    table = pd.DataFrame({"store": ["small"] * 8 + ["large"] * 300, "sales": values})
+    table.to_csv("sales.csv", index=False)
+    top = run("explain", "sales.csv", "--fit-by", "store", "--top", 2).table()
+    assert top["store"].tolist() == ["large", "small"]
+    assert top["distance"].is_monotonic_increasing

@@ -33,15 +33,6 @@ def test_parameters_are_formatted_as_flags(command, part, expected):
         assert messages.format_message(InputError(t"{part}")) == expected
 
 
-def test_rename_parameters_applies_only_within_its_block(command):
-    error = InputError(t"{Parameter('by')}")
-    with command:
-        with pytest.raises(InputError) as caught, messages.rename_parameters(by="fit_by"):
-            raise error
-        assert messages.format_message(caught.value) == "--fit-by"
-        assert messages.format_message(error) == "--by"
-
-
 def test_each_distinct_warning_is_printed_and_collected_once(command, capsys):
     with command:
         for name in ("agrby", "agrby", "test_data"):

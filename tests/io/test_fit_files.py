@@ -37,7 +37,7 @@ def assert_fits_equal(actual, expected):
         elif isinstance(expected_value, po.Latent):
             np.testing.assert_equal(actual_value.__reduce__(), expected_value.__reduce__())
         else:
-            assert actual_value == expected_value, field.name
+            np.testing.assert_equal(actual_value, expected_value, field.name)
 
 
 @pytest.mark.parametrize("case", synthetic.LATENT_CASES)
@@ -109,6 +109,21 @@ def test_round_trip_preserves_labels(path, index):
     assert actual.in_fit.tolist() == expected.in_fit.tolist()[::-1]
 
 
+@pytest.mark.parametrize("level", [None, 0.9])
+def test_round_trip_preserves_scales(path, level):
+    rng = np.random.default_rng(0)
+    values = {"skewed": rng.lognormal(size=90), "plain": rng.normal(size=90), "zero": 0.0}
+    table = pd.DataFrame(values).assign(empty=np.nan)
+    table.loc[::7, "plain"] = np.nan
+    fit = po.explain(table).fit
+    po.write_fit(fit, path)
+    assert_fits_equal(po.read_fit(path), fit)
+    rows = table.assign(zero=np.arange(90) // 89, empty=1.0)
+    actual, expected = (po.explain(rows, fit=x, cutoff_lvl=level) for x in (po.read_fit(path), fit))
+    assert actual.to_frame().equals(expected.to_frame())
+    assert actual.is_outlier[89]
+
+
 def test_settings_round_trip(path):
     fit = po.read_fit(STORED / "version1.json")
     po.write_fit(fit, path, settings={"by": ("site",), "codes": {10: "a", 9: "b"}})
@@ -153,7 +168,7 @@ def test_checksum_detects_a_changed_number(path):
         (b"[" * 200_000, "not valid JSON"),
         ((STORED / "version1.json").read_bytes()[:2000], "not valid JSON"),
         (b"[]", "not a fit file"),
-        (b'{"format": "pyintout-fit", "version": 2}', "version 2.*upgrade pyintout"),
+        (b'{"format": "pyintout-fit", "version": 3}', "version 3.*upgrade pyintout"),
         (b'{"format": "pyintout-fit", "version": 1}', "damaged: variables is missing"),
     ],
     ids=range(7),

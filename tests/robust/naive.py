@@ -44,16 +44,6 @@ def compute_medcouple(values):
     return np.median(kernel)
 
 
-def select_central_rows(data):
-    shifts = data.center_values - np.median(data.center_values, axis=0)
-    range_shifts = data.range_values - np.median(data.range_values, axis=0)
-    pairs = zip(shifts, range_shifts, strict=True)
-    squares = np.array([np.diag(compute_moment_matrix(a, b, data.latent)) for a, b in pairs])
-    count = 3 * len(data) // 4
-    scores = (squares / np.sort(squares, axis=0)[:count].mean(axis=0)).sum(axis=1)
-    return scores <= np.sort(scores)[count - 1]
-
-
 def compute_shrunk_distances(data, rows, shrinkage):
     mean_c, mean_r, cov = fit_subset(data, rows)
     shrunk_cov = (1 - shrinkage) * cov + shrinkage * np.diag(np.diag(cov))
@@ -77,13 +67,17 @@ def build_limit_function(data, mask, shrinkage):
     return compute_limit
 
 
-def fit_calibrated(data, mask):
-    p = data.shape[1]
-    while True:
-        shrinkage = p / (p + 4 * mask.sum())
-        distances = compute_shrunk_distances(data, mask, shrinkage)
-        compute_limit = build_limit_function(data, mask, shrinkage)
-        grown_mask = mask | (distances <= compute_limit(0.995))
-        if np.array_equal(grown_mask, mask):
-            return mask, distances, compute_limit
-        mask = grown_mask
+def fit_em(values, shrinkage, step_count=300):
+    """Return the mean and the shrunk covariance of values with NaN."""
+    mean, cov = np.nanmean(values, axis=0), np.diag(np.nanvar(values, axis=0))
+    for _ in range(step_count):
+        filled, residual_scatter = values.copy(), np.zeros_like(cov)
+        for row in filled:
+            m, o = np.isnan(row), ~np.isnan(row)
+            slopes = cov[np.ix_(m, o)] @ np.linalg.inv(cov[np.ix_(o, o)])
+            row[m] = mean[m] + slopes @ (row[o] - mean[o])
+            residual_scatter[np.ix_(m, m)] += cov[np.ix_(m, m)] - slopes @ cov[np.ix_(o, m)]
+        mean = filled.mean(axis=0)
+        cov = np.cov(filled.T, bias=True) + residual_scatter / len(values)
+        cov = (1 - shrinkage) * cov + shrinkage * np.diag(np.diag(cov))
+    return mean, cov

@@ -3,14 +3,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy import stats
 
 import pyintout as po
-from pyintout.robust import calibration, cross_validation, detector
-from pyintout.robust.detector import fit_detector, fit_tables
-from pyintout.robust.observations import Observations
+from pyintout.robust.detector import fit_detector
 from tests import synthetic
 from tests.robust import naive
 
@@ -25,7 +22,7 @@ def create_masked_data():
     """Return a table in which farness flags only some of eight rows shifted by 10σ."""
     points = np.random.default_rng(1).normal(size=(40, 2))
     points[:8, 0] += 10
-    return po.IntData.from_points(points)
+    return po.int_data(np.hstack([points, points + 0.1]))
 
 
 def create_constant_variable_data():
@@ -36,11 +33,20 @@ def create_constant_variable_data():
 
 
 def create_few_distances_data():
-    return po.IntData.from_points(np.tile([[0.0, 1], [0, -1], [1, 0], [-1, 0]], (6, 1)))
+    points = np.tile([[0.0, 1], [0, -1], [1, 0], [-1, 0]], (6, 1))
+    return po.int_data(np.hstack([points, points + 1]))
+
+
+def create_incomplete_data():
+    data = synthetic.generate_intervals(60, 3, shifted=1)
+    centers = np.where(np.arange(180).reshape(60, 3) % 8 == 7, np.nan, data.center_values)
+    return synthetic.replace_values(data, centers)
 
 
 TABLES = {
     "default": lambda: synthetic.generate_intervals(60, 4, shifted=3),
+    "points": lambda: draw_points(200, 3),
+    "incomplete": create_incomplete_data,
     "one_variable": lambda: synthetic.generate_intervals(30, 1, shifted=2),
     "few_rows": lambda: synthetic.generate_intervals(23, 4, shifted=2),
     "exact_fit": create_constant_variable_data,
@@ -55,23 +61,11 @@ def test_default_selects_the_rule_and_states_the_reason(reason):
     result = po.explain(data)
     assert result.fit.threshold.reason == reason
     assert result.cutoff == ("farness" if reason == "default" else "calibrated")
-    assert "AIDA's" in repr(result)
-    assert ("cutoff='farness'" in repr(result)) == (reason != "default")
+    is_aida_available = reason not in ("default", "exact_fit", "few_distances")
+    assert ("cutoff='farness'" in result.describe_rule()) == is_aida_available
+    assert result.describe_rule() in repr(result)
     reloaded_fit = pickle.loads(pickle.dumps(result.fit))
     assert po.explain(data, fit=reloaded_fit).to_frame().equals(result.to_frame())
-
-
-@pytest.mark.parametrize("case", synthetic.LATENT_CASES)
-@pytest.mark.parametrize(("n", "p"), [(9, 2), (12, 20), (47, 3)])
-def test_calibrated_fit_equals_its_definition(case, n, p):
-    data = synthetic.generate_intervals(n, p, case, shifted=1)
-    result = po.explain(data, cutoff="calibrated", cutoff_lvl=0.9)
-    start_mask = po.imcd(data, cutoff="raw").raw_z if p < n else naive.select_central_rows(data)
-    np.testing.assert_array_equal(result.fit.raw_z, start_mask)
-    mask, distances, compute_limit = naive.fit_calibrated(data, np.asarray(start_mask))
-    np.testing.assert_array_equal(result.fit.final_z, mask)
-    np.testing.assert_allclose(result.distance, distances, rtol=1e-9)
-    assert result.cutoff_value == pytest.approx(compute_limit(0.9), rel=1e-9)
 
 
 @pytest.mark.parametrize("case", synthetic.LATENT_CASES)
@@ -84,7 +78,9 @@ def test_new_row_limit_is_the_cross_validated_limit_unless_a_cutoff_is_named(cas
     assert po.explain(new_data, fit=fit).cutoff_value == pytest.approx(expected, rel=1e-9)
     assert po.explain(new_data, fit=fit, cutoff="farness").cutoff_value == farness_limit
     assert po.explain(data, fit=fit).cutoff_value == farness_limit
-    mixed = po.IntData.concat([data[:1], po.int_data(data[1:2], obs_names=["new"])])
+    mixed = po.IntData.concat(
+        [data[:1], po.int_data(new_data[:1].with_latent(data.latent), obs_names=["new"])]
+    )
     np.testing.assert_allclose(po.explain(mixed, fit=fit).cutoff_value, [farness_limit, expected])
 
 
@@ -121,14 +117,6 @@ def test_default_keeps_aidas_results_on_published_tables(name):
     assert result.is_outlier.equals(po.int_outliers(fit.robust_dist).is_outlier)
 
 
-@pytest.mark.parametrize(("n", "p"), [(20, 10), (12, 30)])
-def test_default_rarely_flags_clean_rows_of_small_tables(n, p):
-    results = [po.explain(draw_points(n, p, seed)) for seed in range(10)]
-    assert np.mean([result.is_outlier for result in results]) <= 0.03
-    new_data = draw_points(200, p, seed=99)
-    assert np.mean([po.explain(new_data, fit=x.fit).is_outlier for x in results]) <= 0.04
-
-
 @pytest.mark.parametrize(
     "settings", [{"cutoff_lvl": 0.95}, {"m": 15}, {"imcd_cutoff": "farness"}, {"cutoff": "farness"}]
 )
@@ -158,52 +146,30 @@ def test_default_is_invariant_to_units(reason):
     np.testing.assert_allclose(actual.limit, expected.limit, rtol=1e-6)
 
 
-@pytest.mark.parametrize("p", [1, 3])
-def test_calibrated_fit_is_invariant_to_row_order_despite_tied_distances(p):
-    rng = np.random.default_rng(0)
-    half = rng.integers(-3, 4, (25, p)).astype(float)
-    data = po.IntData.from_points(np.vstack([half, -half]) * 0.1)
-    limits = []
-    for order in (rng.permutation(50) for _ in range(4)):
-        observations = Observations.from_int_data(data.iloc[order])
-        *_, (_, prediction) = calibration.iter_calibrated_fits(observations, np.ones(50, bool))
-        limits.append(prediction.compute_limit(0.995))
-    np.testing.assert_allclose(limits, limits[0], rtol=1e-9)
-
-
 def test_differences_by_rounding_are_not_outliers():
     prices = np.r_[np.full(20, 0.3), 0.1 + 0.2, 30.0]
     result = po.explain(po.IntData.from_points(prices[:, None]))
     assert np.flatnonzero(result.is_outlier).tolist() == [21]
 
 
-@pytest.mark.parametrize("distribution", ["normal", "lognormal", "standard_cauchy"])
-@pytest.mark.parametrize(("shift", "count"), [(0, 0), (4, 400), (7, 1000)])
-def test_early_stop_on_long_tables_does_not_change_the_rule(
-    distribution, shift, count, monkeypatch
-):
-    points = getattr(np.random.default_rng(0), distribution)(size=(5000, 2))
-    points[:count, 0] += shift
-    data = po.IntData.from_points(points)
-    actual = fit_detector(data).threshold
-    monkeypatch.setattr(detector, "_MIN_ROWS_FOR_EARLY_STOP", np.inf)
-    assert actual == fit_detector(data).threshold
-
-
 def test_very_small_table_has_a_warning():
-    with pytest.warns(po.PyintoutWarning, match="only 4 rows"):
+    with pytest.warns(po.PyintoutWarning, match="fewer than 6 rows"):
         assert po.explain(draw_points(4, 2)).notes
 
 
 @pytest.mark.parametrize(
     ("n", "arguments", "message"),
     [
-        (2, {}, "at least 3 complete rows; got 2"),
+        (2, {}, "at least 3 rows with a value; got 2"),
         (30, {"cutoff": "raw"}, "cutoff must be one of"),
         (30, {"cutoff": "calibrated", "m": 20}, "m does not apply to cutoff='calibrated'"),
         (30, {"cutoff": "calibrated", "cutoff_lvl": 2}, "^cutoff_lvl must be a probability"),
         (30, {"imcd_cutoff_lvl": 2}, "^imcd_cutoff_lvl must be a probability"),
         (3, {"seed": 2**40}, "seed must"),
+        (30, {"log_scale": [5]}, "log_scale has 5"),
+        (30, {"log_scale": True}, "log_scale must be"),
+        (30, {"log_scale": [0]}, "negative in over 5%"),
+        (30, {"log_scale": [0], "cutoff": "farness"}, "log_scale applies only"),
     ],
 )
 def test_fit_detector_rejects_invalid_arguments(n, arguments, message):
@@ -224,36 +190,7 @@ def test_error_from_farness_reweighting_suggests_a_setting_that_works():
     assert fit_detector(data, cutoff="adjbox", imcd_cutoff="raw").threshold.cutoff == "adjbox"
 
 
-def test_fit_tables_returns_each_tables_fit_or_error():
-    data = synthetic.generate_intervals(30, 2, shifted=1)
-    tables = [(data.center_values[:n], data.range_values[:n]) for n in (30, 2, 8)]
-    first, error, last = fit_tables(tables, data.latent)
-    assert isinstance(error, po.InputError)
-    for actual, expected in [(first, fit_detector(data)), (last, fit_detector(data[:8]))]:
-        assert actual.threshold == expected.threshold
-        pd.testing.assert_series_equal(
-            pd.Series(actual.robust_dist),
-            expected.robust_dist,
-            check_index=False,
-            check_names=False,
-        )
-
-
-@pytest.mark.parametrize("latent_dist", ["Unif", "Triang", "Degenerated"])
-def test_low_rank_cross_validation_equals_the_dense_one(latent_dist, monkeypatch):
-    data = synthetic.generate_intervals(30, 110, shifted=1)
-    centers, ranges = data.center_values.copy(), data.range_values.copy()
-    centers[:, 0] = ranges[:, :2] = centers[:-1, 1] = 1
-    table = np.hstack([centers, ranges])
-    data = po.int_data(table, "AllCen_AllRng", latent_dist=latent_dist)
-    with monkeypatch.context() as patch:
-        patch.delattr(cross_validation, "_cross_validate_dense")
-        actual = fit_detector(data).threshold.limit
-    monkeypatch.setattr(cross_validation, "_MIN_LOW_RANK_VARIABLES", np.inf)
-    assert actual == pytest.approx(fit_detector(data).threshold.limit, rel=1e-9)
-
-
-@pytest.mark.filterwarnings("ignore:the fit has only")
+@pytest.mark.filterwarnings("ignore:only extreme")
 @pytest.mark.parametrize("p", [1, 4])
 def test_three_rows_are_all_fitted_and_none_is_flagged(p):
     result = po.explain(draw_points(3, p))
@@ -266,3 +203,28 @@ def test_variance_that_underflows_is_an_error(n):
     data = po.IntData.from_points(draw_points(n, 2).center_values * [1, 1e-170])
     with pytest.raises(po.InputError, match="variable 1 differ by less than 1e-140"):
         po.explain(data)
+
+
+@pytest.mark.parametrize(
+    ("n", "p", "reason"), [(34, 5, "few_rows"), (84, 10, "few_rows"), (85, 10, "default")]
+)
+def test_intervals_need_more_rows_per_variable_as_variables_increase(n, p, reason):
+    assert fit_detector(synthetic.generate_intervals(n, p)).threshold.reason == reason
+
+
+def test_naming_aidas_cutoff_gives_aidas_numbers_for_ordinary_numbers():
+    table = np.random.default_rng(0).lognormal(size=(100, 3))
+    result, fit = po.explain(table, cutoff="farness"), po.imcd(po.IntData.from_points(table))
+    assert result.fit.scales is None
+    assert result.distance.equals(fit.robust_dist)
+    assert result.is_outlier.equals(po.int_outliers(fit.robust_dist).is_outlier)
+
+
+def test_level_alone_keeps_the_calibrated_fit_for_ordinary_numbers():
+    result = po.explain(draw_points(100, 2), cutoff_lvl=0.9)
+    assert (result.cutoff, result.cutoff_lvl) == ("calibrated", 0.9)
+
+
+def test_fit_prints_the_rule_that_it_applies():
+    fit = fit_detector(po.datasets.load_creditcard().int_data, cutoff="chi-squared")
+    assert repr(fit).endswith("cutoff='chi-squared', cutoff_lvl=0.975, limit=12.83)")

@@ -143,3 +143,14 @@ def test_a_constant_latent_variable_has_zero_variance_despite_rounding():
     data = po.int_data(DATA, latent_param=[0.0025, 0.1])
     points = data.center_values + 0.1 * data.range_values / 2
     np.testing.assert_allclose(pdist(embed_intervals(data, "mallows")), pdist(points))
+
+
+def test_gross_row_does_not_cost_other_pairs_their_digits():
+    data = generate_intervals(20)
+    centers = data.center_values.copy()
+    centers[0] += 1e11
+    actual, expected = (
+        po.imah_dist_pairs(x, cov=np.eye(3)).iloc[1:, 1:]
+        for x in (replace_values(data, centers), data)
+    )
+    np.testing.assert_allclose(actual, expected, rtol=1e-12)

@@ -5,7 +5,7 @@ import pytest
 
 import pyintout as po
 from pyintout.robust import search
-from pyintout.robust.observations import Observations
+from pyintout.robust.fit import Observations
 from tests.robust import naive
 from tests.synthetic import LATENT_CASES, generate_intervals, replace_values
 

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -109,13 +110,50 @@ def test_expected_range_is_never_negative():
 def test_expected_point_is_the_regression_on_the_other_variables():
     points = synthetic.generate_intervals(80, 3).center_values.copy()
     points[5, 2] += 20
-    result = po.explain(po.IntData.from_points(points))
+    result = po.explain(points)
     changes = result.find_counterfactuals(5)
     mean, cov = result.fit.mean_c.to_numpy(), result.fit.cov.to_numpy()
     expected = mean[2] + cov[2, :2] @ np.linalg.solve(cov[:2, :2], points[5, :2] - mean[:2])
     assert changes["variable"].tolist() == [2]
-    assert changes["expected_lower"].item() == changes["expected_upper"].item()
-    assert changes["expected_lower"].item() == pytest.approx(expected)
+    assert changes.columns.tolist() == ["variable", "value", "expected", "distance_after"]
+    assert changes["value"].item() == points[5, 2]
+    assert changes["expected"].item() == pytest.approx(expected)
+
+
+def test_expected_value_is_in_the_units_of_the_input():
+    rng = np.random.default_rng(0)
+    size = np.exp(rng.normal(size=300))
+    table = pd.DataFrame({"size": size, "price": 1000 * size * np.exp(rng.normal(0, 0.05, 300))})
+    fit = po.explain(table, log_scale=["size", "price"]).fit
+    row = pd.DataFrame({"size": [2.0], "price": [2e7]})
+    changes = po.explain(row, fit=fit).find_counterfactuals()
+    assert changes["variable"].tolist() == ["price"]
+    assert changes["expected"].item() == pytest.approx(2000, rel=0.03)
+
+
+@pytest.mark.parametrize("is_points", [True, False])
+@pytest.mark.parametrize("cutoff", ["calibrated", "chi-squared"])
+def test_no_negative_value_is_expected_of_a_variable_that_had_none(is_points, cutoff):
+    rng = np.random.default_rng(0)
+    level = rng.uniform(0, 10, 200)
+    lower = np.column_stack(
+        [level + rng.normal(0, 0.3, 200), np.abs(level + rng.normal(0, 0.3, 200))]
+    )
+    lower = np.vstack([lower - [5, 0], [-6.5, 40]])
+    upper = lower + (0 if is_points else rng.uniform(0.2, 0.4, lower.shape))
+    data = po.int_data(np.hstack([lower, upper]))
+    result = po.explain(data, cutoff=cutoff)
+    name = "expected" if is_points else "expected_lower"
+    unconstrained = po.explain(data, fit=replace(result.fit, is_nonnegative=None))
+    assert unconstrained.find_counterfactuals(200)[name].iloc[-1] < -0.5
+    changes = result.find_counterfactuals(200)
+    assert changes[name].iloc[-1] >= 0
+    variables = changes["variable"].to_numpy(int)
+    lower[200, variables] = changes[name]
+    upper[200, variables] = changes["expected" if is_points else "expected_upper"]
+    changed = po.explain(po.int_data(np.hstack([lower, upper])), fit=result.fit)
+    assert changed.distance[200] == pytest.approx(changes["distance_after"].iloc[0])
+    assert not changed.is_outlier[200]
 
 
 def test_greedy_extension_brings_every_row_within_its_limit(monkeypatch):

@@ -11,6 +11,7 @@ from pandas.testing import assert_frame_equal
 
 import pyintout as po
 from tests import synthetic
+from tests.subprocesses import run_python
 
 SIZES = {"large": 60, "medium": 30, "small": 12}
 
@@ -97,7 +98,7 @@ def test_group_mappings_and_summary(data, regions, result):
     assert summary["judged_count"].sum() == len(data) - 1
     assert summary["outlier_count"].equals(result.is_outlier.groupby(regions).sum())
     assert summary.loc["small", ["cutoff", "reason"]].tolist() == ["calibrated", "few_rows"]
-    assert "1 with fewer than 6 rows per variable" in repr(result)
+    assert "in 1 group, because there are too few rows per variable" in repr(result)
     assert "in 3 groups, 1 not judged" in result._repr_html_()
 
 
@@ -127,7 +128,7 @@ def test_unfittable_groups_and_missing_keys_are_listed_as_not_judged(data, regio
     assert "'row42'" in result.notes[0]
     assert "1 of 4 groups (2 rows)" in result.notes[1]
     reasons = result.to_frame()["not_judged_reason"]
-    assert "at least 3 complete rows" in reasons["row40"]
+    assert "at least 3 rows" in reasons["row40"]
     assert reasons["row42"] == "the group key is missing"
     assert result.fit.failures == {"tiny": reasons["row40"]}
     assert "tiny" not in result.fit
@@ -182,11 +183,42 @@ def test_table_keys_may_be_index_levels(sales):
     assert list(actual.to_frame().columns[:2]) == ["item", "distance"]
 
 
-def test_rejects_ambiguous_tables(sales):
-    with pytest.raises(po.InputError, match="points=True"):
-        po.explain_groups(sales.assign(quantity=1000), ["shop", "item"])
-    with pytest.raises(po.InputError, match="reset_index"):
-        po.explain_groups(sales.set_index("shop"), "item", points=True)
+@pytest.mark.filterwarnings("ignore::pyintout.PyintoutWarning")
+def test_by_accepts_an_index_level_of_a_repeated_index(sales):
+    expected = po.explain_groups(sales, ["shop", "item"]).to_frame()
+    indexed = sales.set_index("shop")
+    actual = po.explain_groups(indexed, ["shop", "item"]).to_frame()
+    assert actual.index.equals(indexed.index)
+    pd.testing.assert_frame_equal(actual.reset_index(), expected.reset_index(drop=True))
+
+
+def make_products():
+    rng = np.random.default_rng(0)
+    levels = np.repeat([1.0, 30, 30, 30, 30, 900], 40)
+    table = pd.DataFrame({"product": np.repeat(list("abcdef"), 40), "seller": "x"})
+    return table.assign(price=levels * rng.uniform(0.8, 1.2, 240), load=rng.uniform(5, 6, 240))
+
+
+def test_variable_whose_level_differs_among_groups_takes_the_plain_logarithm():
+    result = po.explain_groups(make_products(), "product", keep_columns="seller")
+    assert [fit.scales.loc["price", "shift"] for fit in result.fit.values()] == [0] * 6
+    assert result.remarks[0].startswith("On a log scale: 'price'")
+    assert result.to_frame().columns[:3].tolist() == ["product", "seller", "distance"]
+    plain = po.explain_groups(make_products(), "product", log_scale=False)
+    assert (plain.remarks, plain.unused_columns) == ((), ("seller",))
+
+
+def test_dask_decides_the_logarithm_from_the_groups_of_all_partitions():
+    table = make_products()
+    expected = po.explain_groups(table, "product", keep_columns="seller").to_frame()
+    frame = dd.from_pandas(table, npartitions=6)
+    actual = po.explain_groups(frame, "product", keep_columns="seller").compute(scheduler="sync")
+    pd.testing.assert_frame_equal(actual, expected, check_dtype=False)
+
+
+def test_signature_does_not_require_dask():
+    code = "import sys, inspect, pyintout; sys.modules['dask'] = None; "
+    assert "keep_columns" in run_python(code + "print(inspect.signature(pyintout.explain_groups))")
 
 
 def test_key_named_like_a_result_column_gets_a_suffix(sales):

@@ -77,24 +77,29 @@ def test_clean_incomplete_rows_are_rarely_flagged(missing_count):
     assert po.explain(data[200:], fit=po.explain(data[:200]).fit).is_outlier.mean() < 0.04
 
 
-@pytest.mark.parametrize("cutoff", [None, "farness"])
-def test_too_few_complete_rows_error_names_the_variables_to_drop(cutoff):
+def test_imcd_error_names_the_variables_to_drop():
     missing_mask = np.zeros((40, 4), dtype=bool)
     missing_mask[2:, 2] = missing_mask[:30, 0] = missing_mask[39, 1] = True
     data = remove_intervals(synthetic.generate_intervals(40, 4), missing_mask)
     with pytest.raises(
         po.InputError, match="0 of 40 rows are complete; drop 'v2', 'v0' to make 39"
     ):
-        po.explain(data, cutoff=cutoff)
-    assert po.explain(data[["v1", "v3"]], cutoff=cutoff).is_judged.all()
+        po.explain(data, cutoff="farness")
+    assert po.explain(data[["v1", "v3"]], cutoff="farness").is_judged.all()
+    result = po.explain(data)
+    assert result.is_judged.all()
+    assert result.remarks == ("Too few values to fit: 'v2'.",)
+    assert result.to_frame()["missing_variables"].str.contains("v2").all()
 
 
-def test_warning_names_the_variable_that_excludes_most_rows_from_the_fit():
+def test_only_imcd_excludes_incomplete_rows_and_warns():
     missing_mask = np.zeros((60, 3), dtype=bool)
     missing_mask[20:, 1] = True
-    with pytest.warns(po.PyintoutWarning, match="20 of 60 rows are complete; drop 'v1'"):
-        result = po.explain(remove_intervals(synthetic.generate_intervals(60), missing_mask))
-    assert len(result.notes) == 1
+    data = remove_intervals(synthetic.generate_intervals(60), missing_mask)
+    with pytest.warns(po.PyintoutWarning, match="IMCD excludes most rows"):
+        assert len(po.explain(data, cutoff="farness").fit.final_z) == 20
+    fit = po.explain(data).fit
+    assert (len(fit.final_z), fit.threshold.reason) == (60, "incomplete")
 
 
 @pytest.mark.parametrize(

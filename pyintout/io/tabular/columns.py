@@ -30,9 +30,12 @@ from pyintout.tables.frames import UnreadableValue
 from pyintout.tables.row_labels import (
     classify_identifier,
     find_label_column,
+    format_time_zone,
     normalize_categories,
     parse_labels,
+    parse_time_zone,
     parse_timestamps,
+    parse_utc_offsets,
 )
 from pyintout.tables.schema import DataKind, Key, ReadOptions, RequestedKind, Schema, Variable
 
@@ -291,7 +294,7 @@ def select_labels(
 
 
 def parse_keys(
-    cells: pd.DataFrame, time_key: str | None, reference: Schema | None
+    cells: pd.DataFrame, time_key: str | None, time_zone: str | None, reference: Schema | None
 ) -> tuple[pd.DataFrame, tuple[Key, ...]]:
     """Parse the key columns, with the types that they have in `reference`."""
     reference_keys = {key.column.casefold(): key for key in reference.keys} if reference else {}
@@ -299,9 +302,8 @@ def parse_keys(
     for name in cells.columns:
         expected = reference_keys.get(name.casefold())
         if time_key is not None and name.casefold() == time_key.casefold():
-            date_format = expected.date_format if expected else None
-            columns[name], date_format = parse_timestamps(cells[name], date_format)
-            keys.append(Key(name, "date", date_format))
+            columns[name], key = _parse_time_key(cells[name], time_zone, expected)
+            keys.append(key)
         else:
             labels, label_type = parse_labels(
                 cells[name], expected.label_type if expected else None
@@ -310,6 +312,52 @@ def parse_keys(
             keys.append(Key(name, label_type, padded_width=_measure_padding(labels, expected)))
     frame = pd.DataFrame({name: column.array for name, column in columns.items()}, cells.index)
     return frame, tuple(keys)
+
+
+def _parse_time_key(
+    column: pd.Series, time_zone: str | None, expected: Key | None
+) -> tuple[pd.Series, Key]:
+    """Return timestamps in `time_zone`, or else in the zone in which the first file was cut."""
+    times, date_format = parse_timestamps(column, expected.date_format if expected else None)
+    if expected and expected.time_zone and time_zone not in (None, expected.time_zone):
+        raise InputError(
+            t"the first file's periods are cut in {expected.time_zone}; "
+            t"omit {Parameter('time_zone')}"
+        )
+    time_zone = time_zone or (expected.time_zone if expected else None)
+    try:
+        zone = parse_time_zone(time_zone) if time_zone else None
+    except ValueError, OSError, KeyError:
+        raise InputError(
+            t"{Parameter('time_zone')} must be a name such as Europe/Berlin, or an offset such as "
+            t"+01:00; got {time_zone!r}"
+        ) from None
+    if own_zone := getattr(times.dt, "tz", None):
+        wall_times = times.dt.tz_localize(None)
+        offsets = (wall_times - times.dt.tz_convert(None)).dt.total_seconds() / 60
+        times = times.dt.tz_convert(zone) if zone else times
+        time_zone = time_zone or format_time_zone(own_zone)
+    else:
+        offsets = parse_utc_offsets(column[: 0 if column.dtype.kind == "M" else None])
+        if zone and offsets.notna().any():
+            instants = (times - pd.to_timedelta(offsets, "min")).dt.tz_localize("UTC")
+            times = instants.dt.tz_convert(zone).dt.tz_localize(None).fillna(times)
+    utc_offsets = tuple(sorted(map(int, offsets.dropna().unique())))
+    if not zone and expected and expected.utc_offsets:
+        _check_utc_offsets(utc_offsets, expected.utc_offsets, column.name)
+    time_zone = time_zone or ("UTC" if utc_offsets == (0,) else None)
+    return times, Key(str(column.name), "date", date_format, 0, time_zone, utc_offsets)
+
+
+def _check_utc_offsets(actual: tuple[int, ...], expected: tuple[int, ...], name: object) -> None:
+    """Raise `InputError` unless the offsets are the same, up to daylight saving time."""
+    is_utc = actual == (0,) and 0 not in expected
+    if is_utc or any(min(abs(x - y) for y in expected) > 60 for x in actual):
+        raise InputError(
+            t"the timestamps in column '{name}' have other UTC offsets than the first file's, so "
+            t"their periods would start at other times; name the first file's zone, as in "
+            t"{Parameter('time_zone', 'Europe/Berlin')}"
+        )
 
 
 def _measure_padding(keys: pd.Series, expected: Key | None) -> int:

@@ -1,7 +1,7 @@
 """Read a file in three steps: read its cells, infer one schema, and apply it."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from pyintout._utils.labels import is_default_index
-from pyintout._utils.messages import format_labels
+from pyintout._utils.messages import format_count, format_labels
 from pyintout.exceptions import InputError, Parameter, TooLargeError
 from pyintout.intervals.construct import int_data
 from pyintout.intervals.container import IntData
@@ -34,7 +34,8 @@ from pyintout.io.tabular.header import RawTable
 from pyintout.io.tabular.sources import check_format_options, read_source
 from pyintout.io.tabular.values import ValueParser, mask_missing_text
 from pyintout.tables.cells import DecimalSeparator
-from pyintout.tables.row_labels import is_row_names_header
+from pyintout.tables.keys import build_ambiguous_kept_error
+from pyintout.tables.row_labels import classify_identifier, is_row_names_header
 from pyintout.tables.schema import (
     ReadOptions,
     RequestedKind,
@@ -53,6 +54,34 @@ class Dataset:
     keys: pd.DataFrame
     kept: pd.DataFrame
     schema: Schema
+
+    def log_summary(self, name: str, log: Callable[[str], None]) -> None:
+        """Pass the row count and each line of the schema to `log`."""
+        log(f"{name}: {format_count(len(self.keys), 'row')}")
+        if self.schema.kind != "distances":
+            for topic, text in self.schema.describe().items():
+                log(f"  {topic}: {text}")
+
+    def get_kept_columns(self) -> pd.DataFrame | None:
+        """Return the kept columns other than the keys and the label; None if there are none."""
+        excluded_names = list(self.keys.columns)
+        if len(self.schema.label_columns) == 1:  # The output already starts with that column.
+            excluded_names += self.schema.label_columns
+        kept = self.kept.drop(columns=excluded_names, errors="ignore")
+        return kept if kept.shape[1] else None
+
+    def check_kept_columns(self, is_variable: Callable[[pd.Series], bool]) -> None:
+        """Raise `InputError` if a kept column would otherwise have been a variable."""
+        reserved_names = {*self.keys.columns, *self.schema.label_columns}
+        ambiguous_names = [
+            name
+            for name, column in self.kept.items()
+            if name not in reserved_names
+            if is_variable(column) and classify_identifier(column) != "certain"
+        ]
+        if ambiguous_names:
+            names = [variable.name for variable in self.schema.variables]
+            raise build_ambiguous_kept_error(names, ambiguous_names)
 
 
 def read_table(
@@ -364,7 +393,7 @@ def _create_dataset(
         kind, variables = infer_variables(candidates, kind, options)
     used_names = [name for variable in variables for name in variable.columns]
     label_names, labels = select_labels(cells, id_names, {*key_names, *used_names}, reference)
-    key_frame, key_schemas = parse_keys(cells[key_names], time_key, reference)
+    key_frame, key_schemas = parse_keys(cells[key_names], time_key, options.time_zone, reference)
     expected = reference.variables if reference else ()
     arrays, parsed_variables = parser.parse_variables(candidates, variables, expected)
     if kind != "distances":

@@ -1,1 +1,0 @@
-"""Fits as versioned JSON files."""
