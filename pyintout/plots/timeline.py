@@ -53,7 +53,7 @@ def plot_timeline(result: AnyExplanation, *, top: int = 20, ax: Axes | None = No
     >>> import pyintout as po
     >>> ax = po.plots.plot_timeline(po.explain(po.datasets.load_entrecampos().int_data))
     """
-    outliers = sort_outliers(require_explanation(result))[: get_max_searched_count(result)]
+    outliers = require_explanation(result).sort_outliers()[: get_max_searched_count(result)]
     changes = result.find_counterfactuals(result.data.index[outliers])
     return draw_timeline(result, changes, top=top, ax=ax)
 
