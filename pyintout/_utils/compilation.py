@@ -7,7 +7,6 @@ import math
 import pickle
 import re
 import sys
-import threading
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,6 +16,7 @@ from typing import Any
 import numba
 from llvmlite import binding, ir
 from numba.core import caching, cgutils, codegen, compiler, registry, serialize, targetconfig
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
 from numba.misc.appdirs import user_cache_dir
@@ -30,12 +30,11 @@ _IMPORT_PATTERN = re.compile(r"^from pyintout([\w.]*) import (\([^)]*\)|.*)", re
 
 _dispatchers: dict[Callable[..., Any], Any] = {}
 _registered_functions: set[Callable[..., Any]] = set()
-_lock = threading.Lock()
 
 
 def compile_kernel(kernel: Callable[..., Any]) -> Any:
     """Return a dispatcher that compiles `kernel`, or loads it from the cache, when called."""
-    with _lock:
+    with global_compiler_lock:
         for callee in {*jit.HELPERS, *jit.KERNELS} - _registered_functions:
             if callee in jit.HELPERS:
                 _register_helper(callee, callee)

@@ -13,7 +13,7 @@ lazy from pyintout._utils import compilation
 def compile_kernels() -> Path:
     """Compile and cache the code of every distance and clustering, so that no later call waits.
 
-    This takes about half a minute, once for each installation and CPU model.
+    This takes about 15 seconds, once for each installation and CPU model.
 
     Returns
     -------

@@ -21,7 +21,11 @@ _MIN_NORMAL = sys.float_info.min
 
 def create_buffer(rows: Coordinates) -> FloatArray | None:
     """Allocate the `buffer` of `fill_distances`, which only rows with missing terms need."""
-    return None if rows.scaling == codes.NONE_MISSING else np.empty((2, _TILE_SIZE))
+    if rows.scaling == codes.NONE_MISSING:
+        return None
+    storage = np.empty(2 * _TILE_SIZE + 8)
+    start = -storage.ctypes.data % 64 // 8  # No vector straddles two cache lines.
+    return storage[start : start + 2 * _TILE_SIZE].reshape(2, -1)
 
 
 @in_place_kernel
@@ -138,10 +142,14 @@ def _add_column(
         for j in pairs:
             value = x - others[j]
             _store_total(totals, used_weights, j, _add_square(totals[j], value), value, weight)
-    elif term == codes.ABSOLUTE or term == codes.MAXIMUM:
+    elif term == codes.ABSOLUTE:
         for j in pairs:
-            value = weight * (x - others[j])
-            total = _add_absolute(totals[j], value, term)
+            value = abs(weight * (x - others[j]))
+            _store_total(totals, used_weights, j, totals[j] + value, value, weight)
+    elif term == codes.MAXIMUM:
+        for j in pairs:
+            value = x - others[j]
+            total = _add_absolute(totals[j], value, codes.MAXIMUM)
             _store_total(totals, used_weights, j, total, value, weight)
     elif term == codes.RELATIVE:
         for j in pairs:
