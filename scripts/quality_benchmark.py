@@ -1,122 +1,162 @@
-"""Measure how often `explain` is right, and print the tables of docs/verdict.md.
+"""Measure how often `explain` is right, and print the tables of docs/quality.md.
 
-Run ``python -m scripts.quality_benchmark``. Everything is seeded, and the exit status is 1 if a
-target is missed.
+Run ``python -m scripts.quality_benchmark --real DIRECTORY``. Everything is seeded. A result outside
+its accepted range is listed on standard error, and makes the exit status 1.
 """
 
 import argparse
 import sys
-import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+from sklearn.metrics import average_precision_score, roc_auc_score
 
 import pyintout as po
-from scripts.quality_benchmarks.detectors import DETECTORS, Detector
-from scripts.quality_benchmarks.samples import Sample, build_data, draw_labeled_sample, draw_sample
+from scripts.quality_benchmarks import real, samples
+from scripts.quality_benchmarks.detectors import DETECTORS, Verdicts
+from scripts.quality_benchmarks.samples import Sample, build_data
 
-type Metric = Callable[[np.ndarray, np.ndarray], float]
+# The cells of one line of a table, and whether the default's result is in its accepted range.
 type Line = tuple[list[str], bool]
 
 
-def compute_flagged_fraction(flags: np.ndarray, is_outlier: np.ndarray) -> float:
-    """Return the fraction of clean rows that are flagged."""
-    return flags[~is_outlier].mean()
-
-
-def compute_recall(flags: np.ndarray, is_outlier: np.ndarray) -> float:
-    """Return the fraction of outliers that are flagged."""
-    return flags[is_outlier].mean()
-
-
-def compute_f1(flags: np.ndarray, is_outlier: np.ndarray) -> float:
-    """Return the harmonic mean of precision and recall."""
-    return 2 * (flags & is_outlier).sum() / (flags.sum() + is_outlier.sum())
-
-
 @dataclass(frozen=True)
-class Case:
-    """One line of the comparison; the default's result must be within `bounds`."""
+class Metric:
+    """One line of a comparison: a value per table, and the accepted range of their mean."""
 
     label: str
-    draw: Callable[[int], Sample]
-    metric: Metric
-    bounds: tuple[float, float] = (0, 1)
+    compute: Callable[[Sample, np.ndarray, np.ndarray], float]
+    bounds: tuple[float, float] = (0, np.inf)
+    format: str = "{:.1%}"
 
 
-def iter_cases() -> Iterator[Case]:
-    """Yield the cases in the order of the table."""
-    for n, p in [(10, 2), (20, 5), (20, 10), (50, 10), (20, 40)]:
-        draw = partial(draw_sample, n=n, p=p)
-        yield Case(f"clean rows flagged, {n} × {p}", draw, compute_flagged_fraction, (0, 0.03))
-    for n, p in [(12, 1), (12, 2), (20, 40), (15, 5), (30, 5), (50, 5), (500, 5)]:
-        draw = partial(draw_sample, n=n, p=p, new_row_count=500)
-        label = f"clean new rows flagged, fit on {n} × {p}"
-        yield Case(label, draw, compute_flagged_fraction, (0, 0.04))
-    for n, p, count, low, high in [
-        (12, 1, 2, 10, 20),
-        (12, 2, 2, 10, 20),
-        (15, 2, 3, 10, 20),
-        (20, 3, 4, 10, 20),
-        (40, 5, 8, 10, 20),
-        (60, 10, 12, 10, 20),
-        (200, 5, 10, 10, 20),
-        (200, 5, 40, 10, 20),
-        (12, 2, 2, 1000, 1000),
-        (40, 5, 8, 1000, 1000),
-        (20, 3, 4, 10, 10),
-        (12, 2, 2, 10, 10),
-    ]:
-        draw = partial(draw_sample, n=n, p=p, outlier_count=count, shift_range=(low, high))
-        shift = f"{low:,}" if low == high else f"{low}–{high}"
-        yield Case(
-            f"outliers found, {count} of {n} × {p} at {shift}σ", draw, compute_recall, (0.98, 1)
+def compute_recall(sample: Sample, flags: np.ndarray, _scores: np.ndarray) -> float:
+    """Return the fraction of outliers that are flagged."""
+    return flags[sample.is_outlier].mean()
+
+
+def compute_fitted_rate(sample: Sample, flags: np.ndarray, _scores: np.ndarray) -> float:
+    """Return the fraction of the fitted rows that are flagged."""
+    return flags[: len(sample.data)].mean()
+
+
+def compute_new_rate(sample: Sample, flags: np.ndarray, _scores: np.ndarray) -> float:
+    """Return the fraction of the other rows that are flagged."""
+    return flags[len(sample.data) :].mean()
+
+
+def compare_detectors(
+    options: argparse.Namespace, tables: Sequence[Sample], *metrics: Metric, is_real: bool = True
+) -> Iterator[Line]:
+    """Yield each metric for all detectors, over the tables that each accepts."""
+    results: list[list[tuple[Sample, Verdicts]]] = []
+    for name, detector in list(DETECTORS.items())[: 1 if options.default_only else None]:
+        results.append([])
+        for sample in tables[: None if is_real or name == "default" else options.baseline_repeats]:
+            try:
+                results[-1].append((sample, detector(sample)))
+            except ValueError:
+                if name == "default":
+                    raise
+    for metric in metrics if tables else ():
+        values = [[metric.compute(x, *verdicts) for x, verdicts in items] for items in results]
+        cells = [metric.format.format(np.mean(x)) if x else "rejected" for x in values]
+        cells = [
+            text.replace("%", " %") + f" ({len(x)} tables)" * (is_real and 0 < len(x) < len(tables))
+            for text, x in zip(cells, values, strict=True)
+        ]
+        yield [metric.label, *cells], metric.bounds[0] <= np.mean(values[0]) <= metric.bounds[1]
+
+
+def evaluate_clean_tables(options: argparse.Namespace) -> Iterator[Line]:
+    """Yield the fraction of clean rows that are flagged, fitted and new."""
+    yield ["clean rows flagged", *DETECTORS], True
+    shapes = [(10, 2), (20, 10), (20, 40), (60, 10), (150, 25), (500, 5)]
+    cases = [("normal", shape, 0.02, True) for shape in shapes]
+    cases += [("incomplete normal", shape, 0.02, True) for shape in [(40, 3), (300, 5)]]
+    for name in ("lognormal", "count", "0/1", "mostly zero"):
+        cases += [(name, (40, 3), 0.05, True), (name, (300, 5), 0.03, True)]
+    cases += [("t3", (300, 5), 1, True)]
+    cases += [("normal", (20, 5), 0.02, False), ("normal", (60, 10), 0.02, False)]
+    cases += [("normal", (500, 5), 1, False)]
+    for name, (n, p), max_rate, is_points in cases:
+        draw = partial(samples.draw_clean_sample, n=n, p=p, distribution=name, is_points=is_points)
+        label = f"{name}{'' if is_points else ' intervals'}, {n} × {p}"
+        fitted = Metric(f"{label}, fitted", compute_fitted_rate, (0, max_rate))
+        new = Metric(f"{label}, new", compute_new_rate, (0, max_rate))
+        tables = list(map(draw, range(options.repeats)))
+        yield from compare_detectors(options, tables, fitted, new, is_real=False)
+
+
+def evaluate_planted_outliers(options: argparse.Namespace) -> Iterator[Line]:
+    """Yield the fraction of outliers that are found."""
+    yield ["outliers found", *DETECTORS], True
+    shapes = [(20, 1), (20, 3), (20, 10), (60, 10), (200, 5), (600, 25)]
+    cases = [(samples.draw_shifted_sample, "at 10–20σ", n, p, n // 5) for n, p in shapes]
+    for shape in [(12, 1, 1), (20, 3, 4), (200, 3, 10)]:
+        cases.append((samples.draw_constant_sample, "gross in a constant variable", *shape))
+    for draw, description, n, p, count in cases:
+        tables = [draw(repeat, n, p, count) for repeat in range(options.repeats)]
+        metric = Metric(f"{count} of {n} × {p}, {description}", compute_recall, (0.98, 1))
+        yield from compare_detectors(options, tables, metric, is_real=False)
+
+
+def evaluate_real_tables(options: argparse.Namespace) -> Iterator[Line]:
+    """Yield the results on ADBench, NAB and robustbase's tables."""
+    yield ["real tables", *DETECTORS], True
+    compare, tables = partial(compare_detectors, options), real.load_adbench(options.real)
+    for name, half in [("development", tables[::2]), ("held-out", tables[1::2])]:
+        label, clean = f"ADBench, {name} half", list(map(real.remove_anomalies, half))
+        yield from compare(
+            clean, Metric(f"{label}: normal rows flagged", compute_fitted_rate, (0, 0.04))
         )
-    for distribution in ["normal", "lognormal", "t3"]:
-        for n in [20, 200]:
-            if (distribution, n) != ("normal", 20):
-                draw = partial(draw_sample, n=n, p=5, distribution=distribution)
-                yield Case(f"{distribution} rows flagged, {n} × 5", draw, compute_flagged_fraction)
-    for name in ["iris", "wine", "breast_cancer"]:
-        yield Case(f"F1, classes of {name}", partial(draw_labeled_sample, name=name), compute_f1)
+        planted = [
+            real.plant_cell(x, seed) for x in clean for seed in range(options.planted_repeats)
+        ]
+        metric = Metric(f"{label}: planted cell found", compute_recall, (0.95, 1))
+        yield from compare(planted, metric)
+        metrics = [
+            Metric(
+                f"{label}: {x}", lambda s, _, scores, f=f: f(s.is_outlier, scores), format="{:.3f}"
+            )
+            for x, f in [("AUC", roc_auc_score), ("average precision", average_precision_score)]
+        ]
+        yield from compare(half, *metrics)
+    metric = Metric("NAB: series with over 8 % flagged", lambda _, flags, __: flags.mean() > 0.08)
+    yield from compare(real.load_series(options.real), metric)
+    for name, sample in real.load_classic_tables(options.real).items():
+        found = Metric(f"`{name}`: published outliers found", compute_recall, (1, 1), "{:.0%}")
+        others = Metric(
+            f"`{name}`: other rows flagged",
+            lambda s, x, _: x[~s.is_outlier].sum(),
+            (0, 3),
+            "{:.0f}",
+        )
+        yield from compare([sample], found, others)
 
 
-def evaluate_detector(detector: Detector, case: Case, repeat_count: int) -> float:
-    """Return the mean metric over the tables that `detector` accepts, or NaN for none."""
-    values = []
-    for repeat in range(repeat_count):
-        sample = case.draw(repeat)
-        try:
-            flags = detector(sample)
-        except ValueError:
-            if detector is DETECTORS["default"]:
-                raise
-            continue
-        values.append(case.metric(flags, sample.is_outlier))
-    return float(np.mean(values)) if values else np.nan
+def evaluate_sales(options: argparse.Namespace) -> Iterator[Line]:
+    """Yield the verdicts on the unit price within each product, for the sales that have one."""
+    yield ["sales", "default"], True
+    for path in real.find_files(options.real, "sales.csv*")[:1]:
+        sales = pd.read_csv(path).eval("price = Val / Quant").dropna(subset="price")
+        flags = po.explain_groups(sales, "Prod", columns="price").is_outlier
+        for label, rate, (low, high) in [
+            ("rows flagged", flags.mean(), (0, 0.04)),
+            ("confirmed frauds flagged", flags[sales["Insp"] == "fraud"].mean(), (0.75, 1)),
+            ("inspected valid sales flagged", flags[sales["Insp"] == "ok"].mean(), (0, 1)),
+        ]:
+            yield [label, format_percent(rate)], low <= rate <= high
 
 
 def format_percent(fraction: float) -> str:
-    """Format a fraction; NaN means that the detector rejected every table."""
-    return "rejected" if np.isnan(fraction) else f"{100 * fraction:.1f} %"
-
-
-def compare_detectors(options: argparse.Namespace) -> Iterator[Line]:
-    """Yield each case's results for all detectors."""
-    names = list(DETECTORS)[: 4 if options.baseline_repeats else 2]
-    yield ["case", "target", *names], True
-    for case in iter_cases():
-        counts = [options.repeats] * 2 + [options.baseline_repeats] * 2
-        values = [
-            evaluate_detector(DETECTORS[x], case, n) for x, n in zip(names, counts, strict=False)
-        ]
-        low, high = case.bounds
-        target = f"≥ {100 * low:g} %" if low else f"≤ {100 * high:g} %" if high < 1 else "none"
-        yield [case.label, target, *map(format_percent, values)], low <= values[0] <= high
+    """Format a fraction with one decimal."""
+    return f"{100 * fraction:.1f} %"
 
 
 def compare_published_tables(options: argparse.Namespace) -> Iterator[Line]:
@@ -124,7 +164,10 @@ def compare_published_tables(options: argparse.Namespace) -> Iterator[Line]:
     yield ["table", "rows flagged", "verdicts and distances"], True
     names = ["creditcard", "cars", "entrecampos"]
     tables = {name: getattr(po.datasets, f"load_{name}")().int_data for name in names}
-    tables |= {path.stem: po.read_intervals(path) for path in options.intervals}
+    tables |= {
+        path.stem: po.read_intervals(path)
+        for path in real.find_files(options.real, "spotify_*.rds")
+    }
     for name, data in tables.items():
         result, fit = po.explain(data), po.imcd(data)
         is_equal = result.distance.equals(fit.robust_dist)
@@ -135,7 +178,7 @@ def compare_published_tables(options: argparse.Namespace) -> Iterator[Line]:
 
 def evaluate_counterfactuals(options: argparse.Namespace) -> Iterator[Line]:
     """Yield how often each method names exactly the variables shifted by 6 conditional σ."""
-    yield ["shifted variables", "target", "`find_counterfactuals`", "largest Shapley values"], True
+    yield ["shifted variables", "`find_counterfactuals`", "largest Shapley values"], True
     n, p, outlier_count = 300, 8, 15
     cov = 0.9 + 0.1 * np.eye(p)
     shift = 6 / np.sqrt(np.linalg.inv(cov)[0, 0])
@@ -154,39 +197,16 @@ def evaluate_counterfactuals(options: argparse.Namespace) -> Iterator[Line]:
                 named = variables[variables.index == row]
                 matches.append([np.array_equal(x, subset) for x in (named, largest)])
         rates = np.mean(matches, axis=0)
-        yield [str(size), f"≥ {100 * target:g} %", *map(format_percent, rates)], rates[0] >= target
-
-
-def measure_cpu_time(function: Callable[[], object]) -> float:
-    """Return the least CPU time of three calls."""
-    times = []
-    for _ in range(3):
-        start = time.process_time()
-        function()
-        times.append(time.process_time() - start)
-    return min(times)
-
-
-def time_calls(_options: argparse.Namespace) -> Iterator[Line]:
-    """Yield CPU times, which have no target here because they depend on the machine."""
-    yield ["call", "CPU seconds"], True
-    long_data, wide_data = draw_sample(4, 100_000, 10).data, draw_sample(4, 50, 1000).data
-    fit = po.explain(draw_sample(4, 1000, 20).data).fit
-    outliers = draw_sample(10, 1000, 20, outlier_count=1000, shift_range=(10, 20)).data
-    for label, function in {
-        "`explain`, 100,000 × 10": partial(po.explain, long_data),
-        'the same with `cutoff="farness"`': partial(po.explain, long_data, cutoff="farness"),
-        "`explain`, 50 × 1,000": partial(po.explain, wide_data),
-        "`find_counterfactuals`, 1,000 × 20": po.explain(outliers, fit=fit).find_counterfactuals,
-    }.items():
-        yield [label, f"{measure_cpu_time(function):.2f}"], True
+        yield [str(size), *map(format_percent, rates)], rates[0] >= target
 
 
 TABLES = {
-    "detection": compare_detectors,
+    "clean": evaluate_clean_tables,
+    "outliers": evaluate_planted_outliers,
+    "real": evaluate_real_tables,
+    "sales": evaluate_sales,
     "published": compare_published_tables,
     "counterfactuals": evaluate_counterfactuals,
-    "time": time_calls,
 }
 
 
@@ -195,19 +215,23 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", choices=list(TABLES), help="default: all")
     parser.add_argument("--repeats", type=int, default=120, help="tables per case")
-    parser.add_argument("--baseline-repeats", type=int, default=12, help="for scikit-learn")
+    parser.add_argument("--baseline-repeats", type=int, default=12, help="for the other detectors")
+    parser.add_argument("--planted-repeats", type=int, default=5, help="cells per real table")
+    parser.add_argument("--default-only", action="store_true", help="skip the other detectors")
     parser.add_argument(
-        "--intervals", type=Path, nargs="*", default=[], help="more files for 'published'"
+        "--real", type=Path, action="append", default=[], help="a directory of real tables"
     )
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     status = 0
     for name in options.tables or TABLES:
-        for number, (cells, meets_target) in enumerate(TABLES[name](options)):
-            print("|", " | ".join(cells), "|" if meets_target else "| MISSED", flush=True)
+        for number, (cells, is_accepted) in enumerate(TABLES[name](options)):
+            print("|", " | ".join(cells), "|", flush=True)
             if number == 0:
                 print("|---" + "|--:" * (len(cells) - 1) + "|")
-            status |= not meets_target
+            if not is_accepted:
+                print(f"outside its accepted range: {cells[0]}", file=sys.stderr)
+                status = 1
         print()
     return status
 

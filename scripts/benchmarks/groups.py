@@ -19,16 +19,14 @@ import pyintout as po
 
 
 def load_sales(path: Path | None) -> pd.DataFrame:
-    """Return the product, and the logarithms of the quantity and the value, of each sale."""
+    """Return the product and the unit price of each sale."""
     if path is not None:
-        sales = pd.read_csv(path)
-        return sales[["Prod"]].join(sales[["Quant", "Val"]].transform("log"))
+        return pd.read_csv(path).eval("price = Val / Quant")[["Prod", "price"]]
     rng = np.random.default_rng(0)
     sizes = np.maximum(rng.lognormal(3.8, 1.15, 4500).astype(int), 11)
     products = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
-    quantities = rng.normal(6, 1, len(products))
-    values = quantities + np.log1p(products) + 0.2 * rng.standard_t(3, len(products))
-    return pd.DataFrame({"Prod": products, "Quant": quantities, "Val": values})
+    prices = (1 + products) * np.exp(0.2 * rng.standard_t(3, len(products)))
+    return pd.DataFrame({"Prod": products, "price": prices})
 
 
 def print_time[Result](description: str, function: Callable[[], Result]) -> Result:
@@ -41,13 +39,8 @@ def print_time[Result](description: str, function: Callable[[], Result]) -> Resu
 
 def time_groups(sales: pd.DataFrame) -> None:
     """Time a fit per product, and storing and applying it."""
-    # This compiles the subset search, or loads it from the cache.
-    is_sampled = sales["Prod"].isin(sales["Prod"].unique()[::10])
-    po.explain_groups(sales[is_sampled], "Prod", points=True)
     size = f"{len(sales):,} rows in {sales['Prod'].nunique():,} groups"
-    result = print_time(
-        f"`explain_groups`, {size}", lambda: po.explain_groups(sales, "Prod", points=True)
-    )
+    result = print_time(f"`explain_groups`, {size}", lambda: po.explain_groups(sales, "Prod"))
     print_time(f"counterfactuals of {result.is_outlier.sum():,} rows", result.find_counterfactuals)
     with tempfile.TemporaryDirectory() as directory:
         path = Path(directory, "fit.json")
@@ -56,7 +49,7 @@ def time_groups(sales: pd.DataFrame) -> None:
             f"`read_fit`, {path.stat().st_size / 1e6:.0f} MB", lambda: po.read_fit(path)
         )
     assert isinstance(fit, po.GroupFits)
-    print_time("all rows under that fit", lambda: po.explain_groups(sales, fit=fit, points=True))
+    print_time("all rows under that fit", lambda: po.explain_groups(sales, fit=fit))
 
 
 def time_periods(row_count: int = 3_000_000) -> None:

@@ -1,39 +1,40 @@
-"""The detectors under comparison; each returns the flags of the rows to judge."""
+"""The detectors under comparison; each returns the flags and the scores of the rows to judge."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
-from sklearn.base import OutlierMixin
 from sklearn.covariance import EllipticEnvelope
 from sklearn.ensemble import IsolationForest
 
 import pyintout as po
 from scripts.quality_benchmarks.samples import Sample
 
-type Detector = Callable[[Sample], np.ndarray]
+type Verdicts = tuple[np.ndarray, np.ndarray]
+type Detector = Callable[[Sample], Verdicts]
 
 
-def flag_with_explain(sample: Sample, cutoff: str | None = None) -> np.ndarray:
-    """Flag by `explain`."""
-    result = po.explain(sample.data, cutoff=cutoff)
-    if sample.new_data is not None:
-        result = po.explain(sample.new_data, fit=result.fit)
-    return result.is_outlier.to_numpy()
+def judge_with_explain(sample: Sample, cutoff: str | None = None) -> Verdicts:
+    """Judge by `explain`."""
+    fit = po.fit_detector(sample.data, cutoff=cutoff)
+    result = po.explain(sample.judged_data or sample.data, fit=fit)
+    return result.is_outlier.to_numpy(), result.distance.to_numpy()
 
 
-def flag_with_estimator(sample: Sample, estimator: OutlierMixin) -> np.ndarray:
-    """Flag by a scikit-learn estimator on the centers, and the ranges if there are any."""
+def judge_with_estimator(sample: Sample, estimator_type: type) -> Verdicts:
+    """Judge by a scikit-learn estimator on the centers, and the ranges if there are any."""
 
     def get_features(data: po.IntData) -> np.ndarray:
         return np.hstack([data.centers] if data.is_points else [data.centers, data.ranges])
 
-    judged_data = sample.data if sample.new_data is None else sample.new_data
-    return estimator.fit(get_features(sample.data)).predict(get_features(judged_data)) == -1
+    estimator = estimator_type(random_state=0).fit(get_features(sample.data))
+    scores = -estimator.decision_function(get_features(sample.judged_data or sample.data))
+    return scores > 0, scores
 
 
 DETECTORS: dict[str, Detector] = {
-    "default": flag_with_explain,
-    "AIDA's rule": lambda sample: flag_with_explain(sample, "farness"),
-    "`EllipticEnvelope`": lambda x: flag_with_estimator(x, EllipticEnvelope(random_state=0)),
-    "`IsolationForest`": lambda x: flag_with_estimator(x, IsolationForest(random_state=0)),
+    "default": judge_with_explain,
+    "AIDA's rule": partial(judge_with_explain, cutoff="farness"),
+    "`EllipticEnvelope`": partial(judge_with_estimator, estimator_type=EllipticEnvelope),
+    "`IsolationForest`": partial(judge_with_estimator, estimator_type=IsolationForest),
 }

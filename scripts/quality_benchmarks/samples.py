@@ -4,20 +4,23 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from sklearn import datasets
 
 import pyintout as po
 
-type Distribution = Literal["normal", "lognormal", "t3"]
+type Distribution = Literal[
+    "normal", "incomplete normal", "lognormal", "count", "0/1", "mostly zero", "t3"
+]
+
+CORRELATIONS = (0, 0.5, 0.9)
 
 
 @dataclass(frozen=True)
 class Sample:
-    """A table to fit, the true outliers among the rows to judge, and optionally new rows."""
+    """A table to fit, the true outliers among the rows to judge, and those rows if they differ."""
 
     data: po.IntData
     is_outlier: np.ndarray
-    new_data: po.IntData | None = None
+    judged_data: po.IntData | None = None
 
 
 def compute_mixing_matrix(p: int, correlation: float) -> np.ndarray:
@@ -27,13 +30,25 @@ def compute_mixing_matrix(p: int, correlation: float) -> np.ndarray:
 
 
 def draw_centers(
-    rng: np.random.Generator, n: int, p: int, correlation: float, distribution: Distribution
+    rng: np.random.Generator, n: int, p: int, design: int, distribution: Distribution
 ) -> np.ndarray:
-    """Draw correlated unit-variance normals, and transform them to `distribution`."""
-    centers = rng.normal(size=(n, p)) @ compute_mixing_matrix(p, correlation)
-    if distribution == "lognormal":
-        return np.exp(centers)
-    return centers / np.sqrt(rng.chisquare(3, (n, 1)) / 3) if distribution == "t3" else centers
+    """Draw from `distribution`; `design`, from 0 to 2, selects its correlation or frequency."""
+    normals = rng.normal(size=(n, p)) @ compute_mixing_matrix(p, CORRELATIONS[design])
+    match distribution:
+        case "incomplete normal":
+            return np.where(rng.random((n, p)) < 0.2, np.nan, normals)
+        case "lognormal":
+            return np.exp(normals)
+        case "count":
+            return rng.poisson((0.2, 1, 5)[design], (n, p)).astype(float)
+        case "0/1":
+            return 1.0 * (rng.random((n, p)) < (0.03, 0.1, 0.3)[design])
+        case "mostly zero":
+            return np.exp(normals) * (rng.random((n, p)) < 0.2)
+        case "t3":
+            return normals / np.sqrt(rng.chisquare(3, (n, 1)) / 3)
+    # A positive variable could take a logarithm, and one near zero could not.
+    return normals + rng.choice([0, 4, 10])
 
 
 def build_data(rng: np.random.Generator, centers: np.ndarray, is_points: bool) -> po.IntData:
@@ -44,44 +59,38 @@ def build_data(rng: np.random.Generator, centers: np.ndarray, is_points: bool) -
     return po.int_data(np.hstack([centers, ranges]), "AllCen_AllRng")
 
 
-def draw_sample(
-    repeat: int,
-    n: int,
-    p: int,
-    *,
-    distribution: Distribution = "normal",
-    outlier_count: int = 0,
-    shift_range: tuple[float, float] = (0, 0),
-    new_row_count: int = 0,
+def draw_clean_sample(
+    repeat: int, n: int, p: int, distribution: Distribution = "normal", *, is_points: bool = True
 ) -> Sample:
-    """Draw one table; `repeat` cycles through the designs.
+    """Draw `n` rows to fit; they and 300 new rows are judged."""
+    rng = np.random.default_rng([repeat, n, p])
+    data = build_data(rng, draw_centers(rng, n + 300, p, repeat % 3, distribution), is_points)
+    return Sample(data[:n], np.zeros(n + 300, dtype=bool), data)
 
-    The designs are intervals or points; correlation 0, 0.5 or 0.9; and outliers that are all
-    shifted in one variable, or each in its own random direction. Each outlier's shift is uniform
-    in `shift_range`, in standard deviations of that variable or as a Mahalanobis distance.
+
+def draw_shifted_sample(repeat: int, n: int, p: int, outlier_count: int) -> Sample:
+    """Draw normal rows, of which the first are shifted by 10 to 20σ.
+
+    `repeat` cycles through points or intervals, the correlations, and outliers that are all
+    shifted in one variable or each in its own random direction. A shift is in standard deviations
+    of that variable, or a Mahalanobis distance.
     """
     rng = np.random.default_rng([repeat, n, p])
-    is_points, is_cluster = repeat % 2 == 1, repeat % 4 < 2
-    correlation = (0, 0.5, 0.9)[repeat % 3]
-    centers = draw_centers(rng, n + new_row_count, p, correlation, distribution)
+    centers = draw_centers(rng, n, p, repeat % 3, "normal")
     directions = rng.normal(size=(outlier_count, p))
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-    directions = directions @ compute_mixing_matrix(p, correlation)
-    if is_cluster:
+    directions = directions @ compute_mixing_matrix(p, CORRELATIONS[repeat % 3])
+    if repeat % 4 < 2:
         directions[:] = np.arange(p) == rng.integers(p)
-    centers[:outlier_count] += rng.uniform(*shift_range, (outlier_count, 1)) * directions
-    data = build_data(rng, centers, is_points)
-    if new_row_count:
-        return Sample(data[:n], np.zeros(new_row_count, dtype=bool), data[n:])
+    centers[:outlier_count] += rng.uniform(10, 20, (outlier_count, 1)) * directions
+    return Sample(build_data(rng, centers, repeat % 2 == 1), np.arange(n) < outlier_count)
+
+
+def draw_constant_sample(repeat: int, n: int, p: int, outlier_count: int) -> Sample:
+    """Draw points or intervals whose first variable is at 2.5, but at 1e6 in the first rows."""
+    rng = np.random.default_rng([repeat, n, p])
+    centers = draw_centers(rng, n, p, repeat % 3, "normal")
+    ranges = np.abs(rng.normal(3, 0.5, (n, p)))
+    centers[:, 0], ranges[:, 0] = np.where(np.arange(n) < outlier_count, 1e6, 2.5), 1
+    data = po.int_data(np.hstack([centers, ranges * (repeat % 2)]), "AllCen_AllRng")
     return Sample(data, np.arange(n) < outlier_count)
-
-
-def draw_labeled_sample(repeat: int, name: str) -> Sample:
-    """Return one class of a scikit-learn data set, plus a tenth as many rows of other classes."""
-    rng = np.random.default_rng(repeat)
-    features, labels = getattr(datasets, f"load_{name}")(return_X_y=True)
-    is_inlier = labels == repeat % (labels.max() + 1)
-    inliers = features[is_inlier]
-    outliers = rng.choice(features[~is_inlier], len(inliers) // 10, replace=False)
-    points = np.vstack([outliers, inliers])
-    return Sample(po.IntData.from_points(points), np.arange(len(points)) < len(outliers))
