@@ -51,13 +51,19 @@ def compute_new_rate(sample: Sample, flags: np.ndarray, _scores: np.ndarray) -> 
 
 
 def compare_detectors(
-    options: argparse.Namespace, tables: Sequence[Sample], *metrics: Metric, is_real: bool = True
+    options: argparse.Namespace,
+    tables: Sequence[Sample],
+    *metrics: Metric,
+    baseline_count: int | None = None,
 ) -> Iterator[Line]:
-    """Yield each metric for all detectors, over the tables that each accepts."""
+    """Yield each metric for all detectors, over the tables that each accepts.
+
+    The detectors other than the default run on the first `baseline_count` tables.
+    """
     results: list[list[tuple[Sample, Verdicts]]] = []
     for name, detector in list(DETECTORS.items())[: 1 if options.default_only else None]:
         results.append([])
-        for sample in tables[: None if is_real or name == "default" else options.baseline_repeats]:
+        for sample in tables[: None if name == "default" else baseline_count]:
             try:
                 results[-1].append((sample, detector(sample)))
             except ValueError:
@@ -67,7 +73,8 @@ def compare_detectors(
         values = [[metric.compute(x, *verdicts) for x, verdicts in items] for items in results]
         cells = [metric.format.format(np.mean(x)) if x else "rejected" for x in values]
         cells = [
-            text.replace("%", " %") + f" ({len(x)} tables)" * (is_real and 0 < len(x) < len(tables))
+            text.replace("%", " %")
+            + f" ({len(x)} tables)" * (0 < len(x) < len(tables[:baseline_count]))
             for text, x in zip(cells, values, strict=True)
         ]
         yield [metric.label, *cells], metric.bounds[0] <= np.mean(values[0]) <= metric.bounds[1]
@@ -90,7 +97,9 @@ def evaluate_clean_tables(options: argparse.Namespace) -> Iterator[Line]:
         fitted = Metric(f"{label}, fitted", compute_fitted_rate, (0, max_rate))
         new = Metric(f"{label}, new", compute_new_rate, (0, max_rate))
         tables = list(map(draw, range(options.repeats)))
-        yield from compare_detectors(options, tables, fitted, new, is_real=False)
+        yield from compare_detectors(
+            options, tables, fitted, new, baseline_count=options.baseline_repeats
+        )
 
 
 def evaluate_planted_outliers(options: argparse.Namespace) -> Iterator[Line]:
@@ -103,7 +112,9 @@ def evaluate_planted_outliers(options: argparse.Namespace) -> Iterator[Line]:
     for draw, description, n, p, count in cases:
         tables = [draw(repeat, n, p, count) for repeat in range(options.repeats)]
         metric = Metric(f"{count} of {n} × {p}, {description}", compute_recall, (0.98, 1))
-        yield from compare_detectors(options, tables, metric, is_real=False)
+        yield from compare_detectors(
+            options, tables, metric, baseline_count=options.baseline_repeats
+        )
 
 
 def evaluate_real_tables(options: argparse.Namespace) -> Iterator[Line]:
@@ -116,10 +127,10 @@ def evaluate_real_tables(options: argparse.Namespace) -> Iterator[Line]:
             clean, Metric(f"{label}: normal rows flagged", compute_fitted_rate, (0, 0.04))
         )
         planted = [
-            real.plant_cell(x, seed) for x in clean for seed in range(options.planted_repeats)
+            real.plant_cell(x, seed) for seed in range(options.planted_repeats) for x in clean
         ]
         metric = Metric(f"{label}: planted cell found", compute_recall, (0.95, 1))
-        yield from compare(planted, metric)
+        yield from compare(planted, metric, baseline_count=len(clean))
         metrics = [
             Metric(
                 f"{label}: {x}", lambda s, _, scores, f=f: f(s.is_outlier, scores), format="{:.3f}"

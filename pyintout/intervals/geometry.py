@@ -94,19 +94,23 @@ class Geometry:
             kernel(self, offsets, spreads, out)
             return None
         offsets[missing_mask] = spreads[missing_mask] = 0
-        for rows, geometry in self.iter_marginals(missing_mask):
+        kernel(self, offsets, spreads, out)
+        # A row with no variable needs no marginal, since the caller discards its result.
+        for rows, geometry in self.iter_marginals(
+            missing_mask & ~missing_mask.all(axis=1)[:, None]
+        ):
             values = np.empty((len(rows), *out.shape[1:]))
             kernel(geometry, offsets[rows], spreads[rows], values)
             out[rows] = values
         return missing_mask
 
     def iter_marginals(self, missing_mask: BoolArray) -> Iterator[tuple[IndexArray, Self]]:
-        """Yield blocks of rows, with the inverse of each row's observed block of Σ.
+        """Yield blocks of incomplete rows, with the inverse of each row's observed block of Σ.
 
         That is a Schur complement of Σ⁻¹, which avoids inverting Σ again.
         """
-        if len(complete_rows := np.flatnonzero(~missing_mask.any(axis=1))):
-            yield complete_rows, self
+        if not missing_mask.any():
+            return
         blocks = iter_missing_blocks(self.precision, missing_mask, self.precision.size)
         for rows, variables, inverses in blocks:
             cross = self.precision[variables]

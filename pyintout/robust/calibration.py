@@ -9,7 +9,7 @@ offsets, and its spreads times each row of a root of V. For ordinary numbers k i
 
 import math
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Self
 
 import numpy as np
@@ -74,7 +74,7 @@ class PredictionLimit:
 
     def compute_limit(self, level: float) -> float:
         """Return the d² that a new clean row stays within with probability `level`."""
-        t_quantile = float(special.stdtrit(self.row_count - 1, level))
+        t_quantile = _compute_t_quantile(self.row_count - 1, level)
         margin = t_quantile * math.sqrt(1 + 1 / self.row_count) + max(self.skewness, 0) / 2
         root = max(self.mean + self.std * margin, 0)
         # Where all rows in the fit are equal, a rounding error must not flag a row.
@@ -112,7 +112,7 @@ def estimate_held_out(distances: FloatArray, row_count: int, p: int) -> FloatArr
     """Return the d² that rows of a calibrated fit have under the fit without them.
 
     This is the Sherman–Morrison formula with the diagonal of Σ held fixed, which underestimates
-    d² if 2p exceeds `row_count`.
+    d² unless `row_count` is several times p.
     """
     weight = (1 - get_shrinkage(row_count, p)) / (row_count - 1)
     divisors = np.maximum(1 - weight * distances, 1 / row_count)
@@ -146,8 +146,7 @@ def shrink_covariance(
 ) -> FloatArray:
     """Shrink the off-diagonal of one or more covariances, and bound their variances below."""
     shrunk_cov = cov * (1 - shrinkage)
-    diagonal = np.arange(cov.shape[-1])
-    shrunk_cov[..., diagonal, diagonal] = np.maximum(cov.diagonal(0, -1, -2), min_variances)
+    np.maximum(cov.diagonal(0, -1, -2), min_variances, out=np.einsum("...ii->...i", shrunk_cov))
     return shrunk_cov
 
 
@@ -203,6 +202,11 @@ def cross_validate(
         test = test - means[:, :, None]
         distances[block] = np.vecdot(test @ precisions[:, None], test).sum(axis=1)
     return distances.T.ravel()[:row_count]
+
+
+@lru_cache(maxsize=4096)
+def _compute_t_quantile(degrees: int, level: float) -> float:
+    return float(special.stdtrit(degrees, level))
 
 
 def _cross_validate_low_rank(

@@ -81,7 +81,7 @@ class _Table:
         self, vectors: FloatArray, residual_scatter: FloatArray | float = 0
     ) -> _Estimates:
         _, row_count, p = vectors.shape
-        means = np.ones((1, row_count)) @ vectors / row_count
+        means = np.einsum("kij->kj", vectors)[:, None] / row_count
         deviations = (vectors - means).reshape(-1, p)
         sample_cov = (deviations.T @ deviations + residual_scatter) / row_count
         shrinkage = calibration.get_shrinkage(row_count, p)
@@ -169,7 +169,7 @@ def _select_start(table: _Table) -> BoolArray:
     """Run C-steps from the central half in each order, and return the least determinant's rows."""
     n = table.vectors.shape[1]
     size = max(get_default_subset_size(n), MIN_ROWS)
-    best_mask, least_log_det = np.ones(n, dtype=bool), np.inf
+    candidates = []
     for norms in _iter_start_norms(table.vectors):
         subset_mask = _select_smallest(norms, max(n // 2, MIN_ROWS))
         estimates = table.fit_subset(subset_mask)
@@ -180,9 +180,11 @@ def _select_start(table: _Table) -> BoolArray:
             if np.array_equal(subset_mask, previous_mask):
                 break
             estimates = table.fit_subset(subset_mask)
-        if (log_det := np.linalg.slogdet(estimates.cov)[1]) < least_log_det - 1e-9:
-            best_mask, least_log_det = subset_mask, log_det
-    return best_mask
+        candidates.append((subset_mask, estimates.cov))
+    if len(candidates) == 1:
+        return subset_mask
+    log_dets = np.linalg.slogdet([cov for _, cov in candidates])[1]
+    return candidates[np.argmax(log_dets <= log_dets.min() + 1e-9)][0]
 
 
 def _iter_start_norms(vectors: FloatArray) -> Iterator[FloatArray]:
@@ -248,7 +250,7 @@ def _cross_validate(
     """Return the d² of each row of the subset under the fit without it, divided by its factor."""
     rows = np.flatnonzero(subset_mask)
     h, p = len(rows), deviations.shape[2]
-    if 2 * p <= h:
+    if 5 * p <= h:
         return calibration.estimate_held_out(distances[rows], h, p) / factors[rows]
     rows = rows[calibration.sort_into_folds(deviations[:, rows], distances[rows])]
     shrinkage = calibration.get_shrinkage(h, p)

@@ -139,11 +139,16 @@ def _find_fitted_rows(fit: ArrayFit, distances: FloatArray) -> tuple[BoolArray, 
     Labels take no part: an array has none, and a new row can reuse one.
     """
     tolerances = _SAME_DISTANCE_TOLERANCE * distances + 1e-12
-    fitted_distances = fit.robust_dist
-    is_same_size = len(distances) == len(fitted_distances)
-    if is_same_size and (np.abs(distances - fitted_distances) <= tolerances).all():
+    fitted_distances, is_judged = fit.robust_dist, ~np.isnan(distances)
+    is_same_size = np.count_nonzero(is_judged) == len(fitted_distances)
+    if (
+        is_same_size
+        and (abs(distances[is_judged] - fitted_distances) <= tolerances[is_judged]).all()
+    ):
         # Only the position tells apart two equal rows of which IMCD's subset has one.
-        return np.ones(len(distances), dtype=bool), fit.final_z
+        in_fit = is_judged.copy()
+        in_fit[is_judged] = fit.final_z
+        return is_judged, in_fit
 
     def find_matches(candidates: FloatArray) -> BoolArray:
         ascending = np.append(np.sort(candidates), np.nan)

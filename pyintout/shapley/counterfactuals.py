@@ -74,7 +74,7 @@ def compute_counterfactuals(
     patterns, pattern_codes = np.unique(np.isnan(offsets), axis=0, return_inverse=True)
     for code, missing_mask in enumerate(patterns):
         rows = np.flatnonzero(pattern_codes == code)
-        _, marginal = next(geometry.iter_marginals(missing_mask[None]))
+        _, marginal = next(geometry.iter_marginals(missing_mask[None]), (None, geometry))
         marginal = replace(marginal, precision=marginal.precision.reshape(p, p))
         deviations = offsets[rows], spreads[rows]
         search = _SubsetSearch(marginal, ~missing_mask, deviations, limits[rows], min_values)

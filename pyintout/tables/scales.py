@@ -30,6 +30,8 @@ _KNOT_RATIO = 100
 _NORMAL_QUARTILE_OF_DEVIATIONS = 1.15
 # The quantile skewness of n normal values has a standard error of about 1 / √n.
 _MIN_SKEWNESS_Z = 1.5
+# A median this many times the lowest decile means that zero bounds the variable, and skews it.
+_WIDE_RATIO = 2.2
 _MIN_FENCE = 5
 _MAX_SMALL_SET = 15
 _LARGE_SET_RATIO = 1.4
@@ -60,10 +62,11 @@ class Logarithms:
 
     def apply(self, values: FloatArray) -> FloatArray:
         """Return t for n × p values, or for one row. NaN stays NaN."""
-        log_mask = ~np.isnan(self.shift)
-        if not log_mask.any():
+        plain_count = np.count_nonzero(is_plain := np.isnan(self.shift))
+        if plain_count == len(is_plain):
             return values
-        return np.where(log_mask, _apply_logarithm(values, self.shift, self.knot), values)
+        logarithms = _apply_logarithm(values, self.shift, self.knot)
+        return np.where(is_plain, values, logarithms) if plain_count else logarithms
 
     def invert(self, values: FloatArray) -> FloatArray:
         """Return x for n × p values of t, or for one row."""
@@ -222,7 +225,11 @@ def _apply_logarithm(
     values: FloatArray, shift: FloatArray | float, knot: FloatArray | float
 ) -> FloatArray:
     clipped = np.maximum(values, knot)
-    logarithms: FloatArray = np.log(clipped + shift) + (values - clipped) / (knot + shift)
+    excess = values - clipped
+    clipped += shift
+    logarithms: FloatArray = np.log(clipped, out=clipped)
+    if excess.any():
+        logarithms += excess / (knot + shift)
     return logarithms
 
 
@@ -266,12 +273,16 @@ def _estimate_shift(ascending: FloatArray, first_positive: int) -> float:
     if median == 0:
         positives = ascending[first_positive:]
         return get_quantile(positives, 0.5) if positives[0] * _ABOVE < positives[-1] else math.nan
+    # A logarithm would draw a separated cluster in, so one needs stronger evidence of skewness.
+    min_z = 2 * _MIN_SKEWNESS_Z if len(ascending) - end >= 3 else _MIN_SKEWNESS_Z
     if end < len(ascending):
         ascending = ascending[np.abs(ascending - median) < deviations[end] * _BELOW]
     middle, count, shift = get_quantile(ascending, 0.5), len(ascending), 0.0
+    if middle > _WIDE_RATIO * _ABOVE * get_quantile(ascending, 0.1):
+        min_z = 1e-8
     # The outer quantiles keep the logarithm from stretching a lower tail that reaches zero.
     outer_level = max(0.025, 1 / max(count - 1, 10))
-    for level, min_skewness in ((0.1, _MIN_SKEWNESS_Z / math.sqrt(count)), (outer_level, 1e-9)):
+    for level, min_skewness in ((0.1, min_z / math.sqrt(count)), (outer_level, 1e-9)):
         high = get_quantile(ascending, 1 - level)
         lower_gap, upper_gap = middle - get_quantile(ascending, level), high - middle
         is_skewed = upper_gap - lower_gap > min_skewness * (upper_gap + lower_gap)
@@ -298,10 +309,11 @@ def _estimate_variable(values: FloatArray, mode: LogMode) -> tuple[float, ...]:
     deviations = np.abs(transformed - center)
     scale = get_quantile(np.sort(deviations), 0.75) / _NORMAL_QUARTILE_OF_DEVIATIONS
 
-    run_bounds = np.flatnonzero(np.diff(ascending) > _RELATIVE_ROUNDING * np.abs(ascending[1:])) + 1
+    starts_run = ascending[1:] - ascending[:-1] > _RELATIVE_ROUNDING * np.abs(ascending[1:])
     is_discrete = False
-    if len(run_bounds) < count - count // 4 or not scale:
-        run_lengths = np.diff(run_bounds, prepend=0, append=count)
+    # Common values cannot cover half the rows if three quarters of them are distinct.
+    if np.count_nonzero(starts_run) < count - count // 4 or not scale:
+        run_lengths = np.diff(np.flatnonzero(starts_run) + 1, prepend=0, append=count)
         common_mask = np.repeat(run_lengths >= max(2, count / 50), run_lengths)
         is_discrete = 2 * int(np.count_nonzero(common_mask)) > count or not scale
         if is_discrete:
@@ -347,9 +359,7 @@ def _find_fence(deviations: FloatArray, scale: float) -> float:
     start = _MIN_FENCE * scale
     if deviations[-1] * 1.5 <= start:
         return start
-    # Only the outermost fiftieth of the values can be isolated; this side has half of them.
-    outer_index = max(len(deviations) - 1 - max(3, len(deviations) // 25), 0)
-    end = find_separated_set(deviations, max(start, deviations[outer_index]), 1.5)
+    end = find_separated_set(deviations, start, 1.5)
     fence = max(1.5 * deviations.item(end - 1), start) if end else start
     return (
         fence * _ABOVE if end == len(deviations) else min(fence * _ABOVE, 0.999 * deviations[end])

@@ -66,7 +66,7 @@ def load_series(directories: Sequence[Path]) -> list[Sample]:
 
 
 def load_classic_tables(directories: Sequence[Path]) -> dict[str, Sample]:
-    """Return robustbase's tables, as ``write.csv(hbk, "hbk.csv", row.names = FALSE)`` saves them."""
+    """Return robustbase's tables, from CSV files without row names such as hbk.csv."""
     samples = {}
     for name, rows in PUBLISHED_OUTLIERS.items():
         for path in find_files(directories, f"{name}.csv"):
