@@ -7,11 +7,11 @@ from pyintout.plots.bars import plot_bar_int_shapley, plot_bar_int_shapley_decom
 from pyintout.plots.beeswarm import plot_beeswarm_int_shapley
 from pyintout.plots.counterfactual import plot_counterfactual
 from pyintout.plots.distances import plot_dist_dist, plot_interval_dist
+from pyintout.plots.heatmaps import plot_int_shapley_inter, plot_tile_int_shapley
 from pyintout.plots.intervals import plot_intervals, plot_scatter_int
 from pyintout.plots.pairs import plot_pairs_int
 from pyintout.plots.radar import plot_radar_int_shapley
 from pyintout.plots.ranking import plot_dendrogram, plot_scores
-from pyintout.plots.tiles import plot_int_shapley_inter, plot_tile_int_shapley
 from pyintout.plots.timeline import plot_timeline
 
 # Aliases with the capitalization of the R functions.

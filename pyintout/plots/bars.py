@@ -1,16 +1,17 @@
-"""Shapley values as stacked bars that sum to d²."""
+"""Shapley values as bars that sum to d²: stacked, or as a waterfall for one row."""
 
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
 from matplotlib.patches import Patch
 
 from pyintout._utils.arrays import FloatArray, IndexArray
 from pyintout._utils.messages import format_label
 from pyintout.exceptions import InputTypeError, Parameter
-from pyintout.plots.cutoffs import CutoffLabels, Cutoffs, draw_cutoffs, resolve_cutoffs
+from pyintout.plots.cutoffs import CutoffLabels, CutoffLines, Cutoffs, draw_cutoffs, resolve_cutoffs
 from pyintout.plots.inputs import (
     EXPLANATION_TYPES,
     AnyExplanation,
@@ -21,11 +22,13 @@ from pyintout.plots.inputs import (
     select_farthest_rows,
     sum_shapley_values,
 )
-from pyintout.plots.markers import resolve_class_colors
+from pyintout.plots.points import resolve_class_colors
 from pyintout.plots.style import (
+    BLUE,
     COLORS,
     GRAY,
     LIGHT_GRAY,
+    OUTLIER_COLOR,
     SHAPLEY_LABEL,
     LegendEntry,
     add_legend,
@@ -34,8 +37,14 @@ from pyintout.plots.style import (
     get_text_color,
     prepare_axes,
 )
-from pyintout.plots.text import FONT_SIZE, MAX_LABEL_WIDTH, label_x_ticks, set_axis_labels
-from pyintout.plots.waterfall import draw_waterfall
+from pyintout.plots.text import (
+    FONT_SIZE,
+    MAX_LABEL_WIDTH,
+    format_number,
+    label_x_ticks,
+    label_y_ticks,
+    set_axis_labels,
+)
 from pyintout.shapley.results import Decomposition
 
 _TERM_SYMBOLS = {"Centers": "C", "Ranges": "R", "CentersRanges": "×"}
@@ -258,3 +267,48 @@ def _mark_totals(ax: Axes, totals: FloatArray, label: str) -> LegendEntry:
     x = np.arange(len(totals))
     lines = ax.hlines(totals, x - 0.43, x + 0.43, color=get_text_color(), linewidth=2, zorder=3)
     return lines, format_label(label, MAX_LABEL_WIDTH)
+
+
+def draw_waterfall(
+    ax: Axes,
+    steps: "pd.Series[float]",
+    colors: FloatArray | None,
+    total_label: str | None,
+    cutoffs: list[CutoffLines],
+) -> None:
+    """Start each step's bar at the end of the previous one; the default color shows its sign."""
+    widths = np.asarray(steps, np.float64)
+    names = list(steps.index)
+    ends = widths.cumsum()
+    starts = ends - widths
+    sign_colors = [to_rgba(BLUE if width < 0 else OUTLIER_COLOR) for width in widths]
+    bar_colors = sign_colors if colors is None else [*colors]
+    texts = [("+" if width > 0 else "") + format_number(width) for width in widths]
+    if total_label is not None:
+        widths = np.append(widths, ends[-1])
+        starts = np.append(starts, 0)
+        names.append(format_label(total_label, MAX_LABEL_WIDTH))
+        bar_colors.append(to_rgba(GRAY))
+        texts.append(format_number(ends[-1]))
+    y = np.arange(len(widths))
+    ax.barh(y, widths, 0.7, starts, color=bar_colors)
+    ax.vlines(ends[: len(y) - 1], y[:-1], y[1:], color=GRAY, linewidth=0.6, zorder=0)
+    right_edges = starts + widths.clip(min=0)
+    for bar_y, right_edge, text in zip(y, right_edges, texts, strict=True):
+        ax.annotate(
+            text,
+            (right_edge, bar_y),
+            (4, 0),
+            textcoords="offset points",
+            va="center",
+            fontsize=FONT_SIZE,
+            bbox={"facecolor": ax.get_facecolor(), "linewidth": 0, "pad": 1},
+        )
+    # Reserve space on the right for the last number, and at the top for the legend.
+    ax.update_datalim([(1.14 * max(ends.max(), 0), 0)])
+    ax.autoscale_view()
+    entries = draw_cutoffs(ax, cutoffs, vertical=True)
+    ax.set_ylim(len(y) - 0.4, -0.6 - 0.9 * len(entries))
+    add_legend(ax, entries, loc="upper right", borderaxespad=0, edgecolor="none", framealpha=1)
+    label_y_ticks(ax, pd.Index(names), 0)
+    set_axis_labels(ax, "Cumulative Shapley value")

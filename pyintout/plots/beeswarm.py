@@ -15,8 +15,7 @@ from pyintout.plots.inputs import (
     get_outlier_flags,
     get_shapley_table,
 )
-from pyintout.plots.markers import build_markers
-from pyintout.plots.point_labels import label_points, select_label_rows
+from pyintout.plots.points import build_markers, label_points, select_label_rows
 from pyintout.plots.style import LIGHT_GRAY, SHAPLEY_LABEL, add_legend, add_note, prepare_axes
 from pyintout.plots.text import label_x_ticks, set_axis_labels
 

@@ -21,8 +21,7 @@ from pyintout.plots.inputs import (
     get_outlier_flags,
     validate_vector,
 )
-from pyintout.plots.markers import build_markers
-from pyintout.plots.point_labels import label_points, select_label_rows
+from pyintout.plots.points import build_markers, label_points, select_label_rows
 from pyintout.plots.style import (
     DISTANCE_LABEL,
     GRAY,
@@ -34,7 +33,7 @@ from pyintout.plots.style import (
     prepare_axes,
 )
 from pyintout.plots.text import MAX_TICK_LABELS, label_x_ticks, set_axis_labels
-from pyintout.plots.time_axis import convert_to_coordinates, format_time_axis, parse_timestamps
+from pyintout.plots.timeline import convert_to_coordinates, format_time_axis, parse_timestamps
 from pyintout.robust.distances import imah_dist
 from pyintout.robust.imcd import ImcdFit
 from pyintout.shapley.explanation import Explanation

@@ -15,8 +15,7 @@ from pyintout._utils.messages import format_label, measure_width, validate_optio
 from pyintout.exceptions import InputError, Parameter
 from pyintout.intervals.container import IntData
 from pyintout.intervals.covariance import int_cor
-from pyintout.plots.boxes import BoxType, StyledIntervals, describe_missing_rows
-from pyintout.plots.heatmap import annotate_heatmap, draw_heatmap
+from pyintout.plots.heatmaps import annotate_heatmap, draw_heatmap
 from pyintout.plots.inputs import (
     EXPLANATION_TYPES,
     AnyExplanation,
@@ -25,6 +24,7 @@ from pyintout.plots.inputs import (
     RowSelection,
     select_largest_variables,
 )
+from pyintout.plots.intervals import BoxType, StyledIntervals, describe_missing_rows
 from pyintout.plots.style import LIGHT_GRAY, add_legend, add_note, prepare_axes
 from pyintout.plots.text import (
     CHARACTER_WIDTH,

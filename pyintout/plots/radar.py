@@ -21,7 +21,7 @@ from pyintout.plots.inputs import (
     sum_shapley_values,
     validate_top,
 )
-from pyintout.plots.markers import resolve_class_colors, resolve_row_colors
+from pyintout.plots.points import resolve_class_colors, resolve_row_colors
 from pyintout.plots.style import (
     GRAY,
     LIGHT_GRAY,

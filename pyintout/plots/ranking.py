@@ -8,8 +8,7 @@ from matplotlib.collections import LineCollection
 from pyintout._utils.arrays import FloatArray, IndexArray, to_float_array
 from pyintout.exceptions import InputError, InputTypeError, Parameter
 from pyintout.plots.inputs import Palette, PerRowValues, RowSelection, validate_top
-from pyintout.plots.markers import build_markers
-from pyintout.plots.point_labels import MAX_POINT_LABELS, label_points, select_label_rows
+from pyintout.plots.points import MAX_POINT_LABELS, build_markers, label_points, select_label_rows
 from pyintout.plots.style import (
     GRAY,
     MAX_VECTOR_MARKERS,

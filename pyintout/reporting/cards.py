@@ -10,8 +10,8 @@ import pandas as pd
 from pyintout._utils.messages import format_cell, format_interval, format_label, format_labels
 from pyintout.plots.bars import plot_bar_int_shapley
 from pyintout.plots.counterfactual import compare_intervals, draw_counterfactual
+from pyintout.plots.heatmaps import plot_int_shapley_inter
 from pyintout.plots.inputs import AnyExplanation
-from pyintout.plots.tiles import plot_int_shapley_inter
 from pyintout.reporting.figures import render_figure
 from pyintout.reporting.page import EmbeddedFigure, Section, Table
 

@@ -14,8 +14,7 @@ from pyintout.ranking.details import DETAIL_COLUMNS
 from pyintout.ranking.neighbor_distance import CONTRIBUTION_PREFIX, NEIGHBOR_COLUMNS
 from pyintout.ranking.result import Ranking, argsort_descending
 from pyintout.reporting.figures import render_figure
-from pyintout.reporting.page import MAX_COLUMNS, MAX_ROWS, Page, Section, Table
-from pyintout.reporting.provenance import describe_data
+from pyintout.reporting.page import MAX_COLUMNS, MAX_ROWS, Page, Section, Table, describe_data
 
 _HIGHLIGHTED_ROW_COUNT = 5
 _MAX_DEVIATION_ROWS = 50

@@ -18,8 +18,7 @@ from pyintout.parity.known_differences import KNOWN_DIFFERENCES
 from pyintout.parity.recording import Source
 from pyintout.parity.replay import TOP_RANK_COUNT
 from pyintout.parity.verification import Verification, describe_mismatches
-from pyintout.reporting.page import Page, Section, Table
-from pyintout.reporting.provenance import list_versions
+from pyintout.reporting.page import Page, Section, Table, list_versions
 
 # Further calls that differ appear in the table of all calls only.
 _MAX_DETAILED_CALLS = 20

@@ -12,8 +12,7 @@ from pyintout._utils.files import write_atomically
 from pyintout.exceptions import InputError, InputTypeError, Parameter
 from pyintout.ranking.result import Ranking
 from pyintout.reporting.explanation import build_explanation_page
-from pyintout.reporting.page import Page, format_sentence
-from pyintout.reporting.provenance import describe_file, list_versions
+from pyintout.reporting.page import Page, describe_file, format_sentence, list_versions
 from pyintout.reporting.ranking import build_grouped_ranking_page, build_ranking_page
 from pyintout.shapley.explanation import Explanation
 from pyintout.shapley.group_results import GroupedExplanation
