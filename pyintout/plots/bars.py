@@ -13,7 +13,6 @@ from pyintout._utils.messages import format_label
 from pyintout.exceptions import InputTypeError, Parameter
 from pyintout.plots.cutoffs import CutoffLabels, CutoffLines, Cutoffs, draw_cutoffs, resolve_cutoffs
 from pyintout.plots.inputs import (
-    EXPLANATION_TYPES,
     AnyExplanation,
     Palette,
     RowSelection,
@@ -118,10 +117,10 @@ def plot_bar_int_shapley(
     """
     table = get_shapley_table(x, "x")
     row_indices, note = select_farthest_rows(sum_shapley_values(table), rows, top, sort_obs)
+    cutoffs = resolve_cutoffs(cutoff_value, cutoff_label, table.index, x, row_indices)
     table = table.iloc[row_indices]
     values = table.fillna(0).to_numpy()
     row_count = len(table)
-    cutoffs = resolve_cutoffs(cutoff_value, cutoff_label, table.index, x)
     groups = _group_variables(values, table.columns, palette, abbrev_var)
     if row_count == 1:
         sums = [table.iloc[0, indices].sum(min_count=1) for indices in groups.indices]
@@ -131,7 +130,7 @@ def plot_bar_int_shapley(
         order = order[steps.notna().to_numpy()[order]]
         colors = None if palette is None else groups.colors[order]
         ax = prepare_axes(ax, (6, 1.8 + 0.3 * len(order)))
-        draw_waterfall(ax, steps.iloc[order], colors, imah_label if plot_imah else None, cutoffs)
+        _draw_waterfall(ax, steps.iloc[order], colors, imah_label if plot_imah else None, cutoffs)
         add_title(ax, format_label(table.index[0], 2 * abbrev_obs))
         return ax
 
@@ -209,8 +208,9 @@ def plot_bar_int_shapley_decomp(
 def _select_decomposition(
     source: object, rows: object, top: int, sort: bool
 ) -> tuple[Decomposition, str]:
-    if isinstance(source, EXPLANATION_TYPES):
+    if isinstance(source, AnyExplanation):
         row_indices, note = select_farthest_rows(source.distance, rows, top, sort)
+        source = source.with_unique_labels()
         return source.decomposition(source.data.index[row_indices]), note
     if not isinstance(source, Decomposition):
         raise InputTypeError(
@@ -269,7 +269,7 @@ def _mark_totals(ax: Axes, totals: FloatArray, label: str) -> LegendEntry:
     return lines, format_label(label, MAX_LABEL_WIDTH)
 
 
-def draw_waterfall(
+def _draw_waterfall(
     ax: Axes,
     steps: "pd.Series[float]",
     colors: FloatArray | None,
@@ -307,7 +307,7 @@ def draw_waterfall(
     # Reserve space on the right for the last number, and at the top for the legend.
     ax.update_datalim([(1.14 * max(ends.max(), 0), 0)])
     ax.autoscale_view()
-    entries = draw_cutoffs(ax, cutoffs, vertical=True)
+    entries = draw_cutoffs(ax, cutoffs, [0], vertical=True)
     ax.set_ylim(len(y) - 0.4, -0.6 - 0.9 * len(entries))
     add_legend(ax, entries, loc="upper right", borderaxespad=0, edgecolor="none", framealpha=1)
     label_y_ticks(ax, pd.Index(names), 0)

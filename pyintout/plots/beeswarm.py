@@ -11,13 +11,12 @@ from pyintout.plots.inputs import (
     PerRowValues,
     RowSelection,
     ShapleyValues,
-    describe_unjudged_rows,
     get_outlier_flags,
     get_shapley_table,
 )
 from pyintout.plots.points import build_markers, label_points, select_label_rows
 from pyintout.plots.style import LIGHT_GRAY, SHAPLEY_LABEL, add_legend, add_note, prepare_axes
-from pyintout.plots.text import label_x_ticks, set_axis_labels
+from pyintout.plots.text import describe_omitted, label_x_ticks, set_axis_labels
 
 _BIN_COUNT = 50
 _MAX_HALF_WIDTH = 0.42
@@ -62,8 +61,8 @@ def plot_beeswarm_int_shapley(
     >>> ax = po.plots.plot_beeswarm_int_shapley(result, y_limits=(-2, 10))
     """
     table = get_shapley_table(shapley, "shapley")
-    flags = get_outlier_flags(shapley)
     index = table.index
+    flags = get_outlier_flags(shapley, index)
     y = table.to_numpy()
     row_count, variable_count = y.shape
     color_class = flags if color_class is None else color_class
@@ -87,7 +86,7 @@ def plot_beeswarm_int_shapley(
     if y_limits is not None:
         ax.set_ylim(y_min, y_max)
     add_legend(ax, markers.legend)
-    add_note(ax, describe_unjudged_rows(int(np.isnan(y).all(axis=1).sum())))
+    add_note(ax, describe_omitted(np.isnan(y).all(axis=1).sum()))
     visible_magnitude = np.where((y_min <= y) & (y <= y_max), np.abs(y), -1)
     largest = np.arange(row_count), visible_magnitude.argmax(axis=1)
     priority = visible_magnitude[largest]

@@ -10,10 +10,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from pyintout._utils.arrays import FloatArray, to_float_array
+from pyintout._utils.arrays import FloatArray, IndexArray, to_float_array
 from pyintout._utils.messages import format_label
 from pyintout.exceptions import InputError
-from pyintout.plots.inputs import EXPLANATION_TYPES, AnyExplanation
+from pyintout.plots.inputs import AnyExplanation
 from pyintout.plots.style import MAX_VECTOR_MARKERS, LegendEntry, get_text_color
 from pyintout.plots.text import format_number
 from pyintout.robust.cutoffs import Outliers
@@ -32,22 +32,26 @@ class CutoffLines:
     """The limits of one cutoff.
 
     `limits` are drawn as lines. There can be two: the fences of ``"adjbox"``, or the limits for
-    rows inside and outside the fit. `row_limits` has the limits that differ by row, as for
-    incomplete rows and groups, and NaN for the other rows.
+    rows inside and outside the fit. `row_limits` has the limits that differ by row (in groups,
+    and for incomplete rows and isolated values), and NaN for the other rows.
     """
 
     name: str
     limits: list[float]
-    row_limits: FloatArray | None = None
+    row_limits: FloatArray | float = np.nan
     row_limit_name: str = ""
 
 
 def resolve_cutoffs(
-    cutoff: Any, labels: CutoffLabels | None, index: pd.Index, result: object = None
+    cutoff: Any,
+    labels: CutoffLabels | None,
+    index: pd.Index,
+    result: object = None,
+    rows: IndexArray | slice = slice(None),
 ) -> list[CutoffLines]:
-    """Return the limits for the rows in `index`; by default those of `result`, if it has any."""
+    """Return the limits for ``index[rows]``; by default those of `result`, if it has any."""
     if cutoff is None:
-        if not isinstance(result, EXPLANATION_TYPES):
+        if not isinstance(result, AnyExplanation):
             return []
         cutoff = result
     if isinstance(cutoff, Mapping):
@@ -62,7 +66,7 @@ def resolve_cutoffs(
     if len(names) != len(cutoffs):
         raise InputError(f"got {len(names)} labels for {len(cutoffs)} cutoffs")
     return [
-        _resolve_cutoff(format_label(name, 32), item, index)
+        _resolve_cutoff(format_label(name, 32), item, index, rows)
         for name, item in zip(names, cutoffs, strict=True)
     ]
 
@@ -70,7 +74,7 @@ def resolve_cutoffs(
 def draw_cutoffs(
     ax: Axes,
     cutoffs: list[CutoffLines],
-    row_coordinates: ArrayLike | None = None,
+    row_coordinates: ArrayLike,
     *,
     vertical: bool = False,
     first_style: int = 0,
@@ -86,15 +90,15 @@ def draw_cutoffs(
         if lines:
             values = ", ".join(map(format_number, cutoff.limits))
             entries.append((lines[0], f"{cutoff.name}: {values}"))
-        if cutoff.row_limits is not None and row_coordinates is not None:
-            has_limit = ~np.isnan(cutoff.row_limits)
-            coordinates = np.asarray(row_coordinates)[has_limit], cutoff.row_limits[has_limit]
+        coordinates = np.array(np.broadcast_arrays(row_coordinates, cutoff.row_limits))
+        coordinates = coordinates[:, ~np.isnan(coordinates).any(axis=0)]
+        if coordinates.size:
             (ticks,) = ax.plot(
                 *(coordinates[::-1] if vertical else coordinates),
                 linestyle="",
                 marker="|" if vertical else "_",
                 markersize=9,
-                rasterized=has_limit.sum() > MAX_VECTOR_MARKERS,
+                rasterized=coordinates.shape[1] > MAX_VECTOR_MARKERS,
                 **style,
             )
             entries.append((ticks, cutoff.row_limit_name))
@@ -112,35 +116,40 @@ def _get_default_name(cutoff: object) -> str:
     return cutoff.cutoff if isinstance(cutoff, Outliers) else "Cutoff"
 
 
-def _resolve_cutoff(name: str, cutoff: Any, index: pd.Index) -> CutoffLines:
-    if isinstance(cutoff, EXPLANATION_TYPES):
-        return _resolve_explanation_cutoff(name, cutoff, index)
+def _resolve_cutoff(
+    name: str, cutoff: Any, index: pd.Index, rows: IndexArray | slice
+) -> CutoffLines:
+    if isinstance(cutoff, AnyExplanation):
+        labels = cutoff.data.index
+        if labels.equals(index):
+            return _resolve_explanation_cutoff(name, cutoff, rows)
+        if labels.is_unique and index[rows].isin(labels).all():
+            return _resolve_explanation_cutoff(name, cutoff, labels.get_indexer(index[rows]))
+        # The result has other rows, so only its lines apply.
+        return CutoffLines(name, _resolve_explanation_cutoff(name, cutoff, slice(None)).limits)
     limit = cutoff.cutoff_value if isinstance(cutoff, Outliers) else cutoff
-    if isinstance(limit, pd.Series) and index.isin(limit.index).all():
-        limit = limit.loc[index]
+    if isinstance(limit, pd.Series) and index[rows].isin(limit.index).all():
+        limit = limit[limit.index.isin(index[rows])]
     return CutoffLines(name, _list_unique_limits(limit))
 
 
-def _resolve_explanation_cutoff(name: str, result: AnyExplanation, index: pd.Index) -> CutoffLines:
-    rows = result.data.index.get_indexer(index)
-    is_aligned = bool((rows >= 0).all())
-    if not is_aligned:
-        rows = np.arange(len(result.data))
+def _resolve_explanation_cutoff(
+    name: str, result: AnyExplanation, rows: IndexArray | slice
+) -> CutoffLines:
     limits = result.limit.to_numpy()[rows]
-    has_line = np.full(len(rows), len(rows) == 1)
-    line_limits = limits[has_line & ~np.isnan(limits)].tolist()
-    row_limit_name = "Limit of the row"
+    has_line, fences, row_limit_name = np.zeros(len(limits), bool), [], "Limit of the row"
     if isinstance(result, Explanation):
-        row_limit_name = "Limit if incomplete"
-        is_complete = ~result.data.missing_mask[rows].any(axis=1)
-        has_line |= is_complete
-        line_limits += limits[is_complete].tolist()
-        if isinstance(result.cutoff_value, tuple) and is_complete.any():
-            line_limits += result.cutoff_value
-    row_limits = np.where(has_line, np.nan, limits)
-    if not is_aligned or np.isnan(row_limits).all():
-        return CutoffLines(name, _list_unique_limits(line_limits))
-    return CutoffLines(name, _list_unique_limits(line_limits), row_limits, row_limit_name)
+        threshold = result.fit.threshold
+        assert threshold is not None
+        has_line = np.isin(limits, [threshold.limit, threshold.new_row_limit])
+        if threshold.lower_limit is not None and has_line.any():
+            fences.append(threshold.lower_limit)
+        if result.data.missing_mask[rows][~has_line].any(axis=1).all():
+            row_limit_name = "Limit if incomplete"
+    if len(limits) == 1:
+        has_line = ~np.isnan(limits)
+    line_limits = _list_unique_limits([*fences, *np.unique(limits[has_line])])
+    return CutoffLines(name, line_limits, np.where(has_line, np.nan, limits), row_limit_name)
 
 
 def _list_unique_limits(values: object) -> list[float]:

@@ -3,22 +3,21 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, NullLocator
 from numpy.typing import ArrayLike
 
 from pyintout._utils.arrays import FloatArray
 from pyintout._utils.labels import get_label_indices, is_default_index
 from pyintout.exceptions import InputError, InputTypeError, Parameter
+from pyintout.intervals.container import IntData
 from pyintout.plots.cutoffs import CutoffLabels, Cutoffs, draw_cutoffs, resolve_cutoffs
 from pyintout.plots.inputs import (
-    EXPLANATION_TYPES,
     AnyExplanation,
     Palette,
     PerRowValues,
     RowSelection,
     align_per_row_values,
-    describe_unjudged_rows,
     get_outlier_flags,
+    list_fits,
     validate_vector,
 )
 from pyintout.plots.points import build_markers, label_points, select_label_rows
@@ -31,8 +30,9 @@ from pyintout.plots.style import (
     add_legend,
     add_note,
     prepare_axes,
+    set_log_scale,
 )
-from pyintout.plots.text import MAX_TICK_LABELS, label_x_ticks, set_axis_labels
+from pyintout.plots.text import MAX_TICK_LABELS, describe_omitted, label_x_ticks, set_axis_labels
 from pyintout.plots.timeline import convert_to_coordinates, format_time_axis, parse_timestamps
 from pyintout.robust.distances import imah_dist
 from pyintout.robust.imcd import ImcdFit
@@ -107,7 +107,7 @@ def plot_interval_dist(
         cutoff, cutoff_label, y_label = 1, cutoff_label or "Limit", "d² / limit of the group"
     values = np.asarray(distance, np.float64)
     index = _replace_labels(distance.index, obs_names)
-    flags = _get_relabeled_flags(dist, index)
+    flags = get_outlier_flags(dist, index)
     color_class = flags if color_class is None else color_class
     markers = build_markers(index, color_class, color_label, palette, shape_class, shape_label)
     label_mask, max_labels = select_label_rows(label_obs, flags, index)
@@ -123,7 +123,7 @@ def plot_interval_dist(
 
     ax = prepare_axes(ax, (8, 4.5))
     if log_scale:
-        _set_log_scale(ax)
+        set_log_scale(ax, "y", 1)
     markers.draw_points(ax, x, values)
     entries = markers.legend + _mark_unjudged_rows(ax, x[np.isnan(values)])
     add_legend(ax, entries + draw_cutoffs(ax, cutoffs, x))
@@ -166,7 +166,7 @@ def plot_dist_dist(
     ----------
     class_dist : array-like of shape (n,), or Explanation
         The classical distances. With only an `Explanation`, they are estimated from its complete
-        rows, of which there must be more than variables.
+        rows, on the scales of its fit; there must be more such rows than variables.
     rob_dist : Explanation, ImcdFit or array-like of shape (n,)
         The robust distances.
     class_cutoff, class_cutoff_label, rob_cutoff, rob_cutoff_label : optional
@@ -193,7 +193,7 @@ def plot_dist_dist(
     y = np.asarray(robust, np.float64)
     labels = classical.index[order] if is_default_index(robust.index) else robust.index
     index = _replace_labels(labels, obs_names)
-    flags = _get_relabeled_flags(rob_dist, index)
+    flags = get_outlier_flags(rob_dist, index)
     color_class = flags if color_class is None else color_class
     markers = build_markers(index, color_class, color_label, palette, shape_class, shape_label)
     label_mask, max_labels = select_label_rows(label_obs, flags, index)
@@ -203,18 +203,17 @@ def plot_dist_dist(
     ax = prepare_axes(ax, (7.5, 5))
     diagonal = ax.axline((0, 0), slope=1, color=LIGHT_GRAY, linewidth=1, zorder=1)
     markers.draw_points(ax, x, y)
-    lines = draw_cutoffs(ax, robust_cutoffs)
-    lines += draw_cutoffs(ax, classical_cutoffs, vertical=True, first_style=len(robust_cutoffs))
+    lines = draw_cutoffs(ax, robust_cutoffs, x)
+    lines += draw_cutoffs(ax, classical_cutoffs, y, vertical=True, first_style=len(robust_cutoffs))
     add_legend(ax, [*markers.legend, *lines, (diagonal, "Equal distances")])
-    if missing_count := int(np.isnan(x + y).sum()):
-        add_note(ax, f"{missing_count:,} incomplete rows omitted")
+    add_note(ax, describe_omitted(np.isnan(x + y).sum(), "incomplete rows omitted"))
     label_points(ax, x, y, index, y, label_mask, max_labels)
     set_axis_labels(ax, "Classical d²", "Robust d²")
     return ax
 
 
 def _get_distances(dist: Distances, name: str) -> "pd.Series[float]":
-    if isinstance(dist, EXPLANATION_TYPES):
+    if isinstance(dist, AnyExplanation):
         return validate_vector(dist.distance, name)
     return validate_vector(dist.robust_dist if isinstance(dist, ImcdFit) else dist, name)
 
@@ -225,18 +224,6 @@ def _replace_labels(index: pd.Index, obs_names: object) -> pd.Index:
     labels = list(to_pandas(obs_names))  # type: ignore[call-overload]
     new_index: pd.Index = pd.Index(align_per_row_values(labels, index, "obs_names"))
     return new_index
-
-
-def _get_relabeled_flags(dist: Distances, index: pd.Index) -> "pd.Series[bool] | None":
-    flags = get_outlier_flags(dist)
-    return None if flags is None else flags.set_axis(index)
-
-
-def _set_log_scale(ax: Axes) -> None:
-    # "symlog" also shows a distance of 0.
-    ax.set_yscale("symlog", linthresh=1, linscale=0.5)
-    ax.yaxis.set_major_formatter(FuncFormatter(lambda tick, _: f"{tick:,g}".replace("e+0", "e")))
-    ax.yaxis.set_minor_locator(NullLocator())
 
 
 def _mark_unjudged_rows(ax: Axes, x: FloatArray) -> list[LegendEntry]:
@@ -253,7 +240,7 @@ def _mark_unjudged_rows(ax: Axes, x: FloatArray) -> list[LegendEntry]:
         clip_on=False,
         rasterized=len(x) > MAX_VECTOR_MARKERS,
     )
-    return [(crosses, describe_unjudged_rows(len(x)))]
+    return [(crosses, describe_omitted(len(x)))]
 
 
 def _compute_classical_distances(result: object) -> "pd.Series[float]":
@@ -262,14 +249,20 @@ def _compute_classical_distances(result: object) -> "pd.Series[float]":
             t"plot_dist_dist requires {Parameter('class_dist')} and {Parameter('rob_dist')}, "
             t"or one result of explain"
         )
-    fit = result.fit
-    data = result.data.dropna().aligned_to(fit.cov.columns)
-    row_count, variable_count = data.shape
+    data, geometry = result.data, list_fits(result)[0].geometry
+    centers, ranges = geometry.scale_intervals(data.center_values, data.range_values)
+    # A variable with too few values to fit is in neither distance.
+    variables = np.flatnonzero(~geometry.find_missing(np.zeros(data.shape[1])))
+    rows = np.flatnonzero(~np.isnan(centers[:, variables]).any(axis=1))
+    row_count, variable_count = len(rows), len(variables)
     if row_count <= variable_count:
         raise InputError(
             t"{row_count} complete row(s) of {variable_count} variables give no classical "
             t"covariance; pass the classical distances as {Parameter('class_dist')}, and this "
             t"result as {Parameter('rob_dist')}"
         )
-    distance = imah_dist(data.with_latent(fit.latent or data.latent), z=np.ones(row_count))
-    return distance.reindex(result.data.index)
+    cells, latent = np.ix_(rows, variables), geometry.latent.take(variables)
+    scaled = IntData.from_centers(
+        centers[cells], ranges[cells], latent, pd.Index(rows), data.columns[variables]
+    )
+    return imah_dist(scaled, z=np.ones(row_count)).reindex(range(len(data))).set_axis(data.index)

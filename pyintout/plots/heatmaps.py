@@ -1,13 +1,12 @@
 """Shapley values and interactions as heat maps, with a color scale centered on zero."""
 
 from collections.abc import Hashable
-from typing import Any, override
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.backend_bases import RendererBase
 from matplotlib.collections import QuadMesh
 from matplotlib.colors import Normalize
 from matplotlib.patches import Rectangle
@@ -18,14 +17,12 @@ from pyintout._utils.arrays import FloatArray
 from pyintout._utils.messages import format_label
 from pyintout.exceptions import InputError, Parameter
 from pyintout.plots.inputs import (
-    EXPLANATION_TYPES,
     AnyExplanation,
     RowSelection,
     ShapleyValues,
     build_row_mask,
     get_outlier_flags,
     get_shapley_table,
-    select_explained_row,
     select_farthest_rows,
     select_largest_variables,
     select_one_row,
@@ -36,6 +33,7 @@ from pyintout.plots.inputs import (
 from pyintout.plots.style import (
     DIVERGING_COLORMAP,
     LIGHT_GRAY,
+    DrawCallback,
     add_note,
     add_title,
     get_text_color,
@@ -100,7 +98,7 @@ def plot_tile_int_shapley(
     >>> ax = po.plots.plot_tile_int_shapley(result, sort_obs=True, show_values=True, top=12)
     """
     table = get_shapley_table(shapley, "shapley")
-    outliers = get_outlier_flags(shapley) if outliers is None else outliers
+    outliers = get_outlier_flags(shapley, table.index) if outliers is None else outliers
     row_indices, row_note = select_farthest_rows(sum_shapley_values(table), rows, top, sort_obs)
     is_outlined = build_row_mask(outliers, table.index, "outliers")[row_indices]
     table = table.iloc[row_indices]
@@ -119,8 +117,7 @@ def plot_tile_int_shapley(
     _add_colorbar(ax, mesh, "Shapley value")
     if show_values:
         annotate_heatmap(ax, values, color_limit)
-    add_note(ax, row_note)
-    add_note(ax, variable_note)
+    add_note(ax, row_note, variable_note)
     if row_count > 1 and is_outlined.all():
         add_note(ax, "all are outliers")
     elif is_outlined.any():
@@ -160,7 +157,8 @@ def plot_int_shapley_inter(
     text_size : float, optional
         The font size of the values, in points; by default the largest that fits the cells.
     row : label, optional
-        The row of an `Explanation` or `Interactions`; by default the farthest.
+        The row of an `Explanation` or `Interactions`; by default the farthest. Of several rows
+        with this label, the farthest is drawn.
     top : int
         The maximum number of variables; those with the largest interactions are drawn.
     ax : Axes, optional
@@ -215,12 +213,13 @@ def _add_colorbar(ax: Axes, mesh: QuadMesh, label: str) -> None:
 
 def _select_interaction_matrix(x: object, row: Hashable | None) -> tuple[pd.DataFrame, Hashable]:
     """Return one row's interaction matrix and its label."""
-    if isinstance(x, EXPLANATION_TYPES):
-        label = select_explained_row(x, row)
-        return x.interactions([label])[label], label
+    if isinstance(x, AnyExplanation):
+        is_selected = np.arange(len(x.data)) == select_one_row(x.limit_ratio, row)
+        x, row = x.interactions(is_selected), None
     if isinstance(x, Interactions):
-        label = select_one_row(pd.Series(np.nansum(x.to_numpy(), axis=(1, 2)), x.index), row)
-        return x[label], label
+        matrices = x.to_numpy()
+        index = select_one_row(pd.Series(np.nansum(matrices, axis=(1, 2)), x.index), row)
+        return pd.DataFrame(matrices[index], x.columns, x.columns), x.index[index]
     table = validate_table(x, "x", allow_missing=True)
     if table.shape[0] != table.shape[1]:
         raise InputError(
@@ -265,24 +264,14 @@ def annotate_heatmap(
             color = "white" if abs(value) > 0.6 * color_limit else "black"
             texts.append(ax.text(x, y, format_number(value), color=color, **style))
     if texts and font_size is None:
-        ax.add_artist(_FontSizeLayout(texts))
+        ax.add_artist(DrawCallback(partial(_fit_font_size, ax, texts)))
 
 
-class _FontSizeLayout(Artist):
-    """Fits the font size to the cells at draw time, and hides the texts if it is too small."""
-
-    def __init__(self, texts: list[Text]) -> None:
-        super().__init__()
-        self._texts = texts
-        self.set_in_layout(False)
-
-    @override
-    def draw(self, renderer: RendererBase) -> None:
-        ax: Any = self.axes
-        corner, opposite_corner = ax.transData.transform([(0, 0), (1, 1)])
-        width, height = np.abs(opposite_corner - corner) / renderer.points_to_pixels(1.0)
-        character_count = max(len(text.get_text()) for text in self._texts) + 0.8
-        font_size = min(FONT_SIZE + 1, width / (CHARACTER_WIDTH * character_count), 0.8 * height)
-        for text in self._texts:
-            text.set_fontsize(max(font_size, _MIN_FONT_SIZE))
-            text.set_visible(font_size >= _MIN_FONT_SIZE)
+def _fit_font_size(ax: Axes, texts: list[Text], renderer: Any) -> None:
+    """Fit the font size to the cells, and hide `texts` if it is too small."""
+    corner, opposite_corner = ax.transData.transform([(0, 0), (1, 1)])
+    width, height = np.abs(opposite_corner - corner) / renderer.points_to_pixels(1.0)
+    character_count = max(len(text.get_text()) for text in texts) + 0.8
+    font_size = min(FONT_SIZE + 1, width / (CHARACTER_WIDTH * character_count), 0.8 * height)
+    for text in texts:
+        text.set(fontsize=max(font_size, _MIN_FONT_SIZE), visible=font_size >= _MIN_FONT_SIZE)

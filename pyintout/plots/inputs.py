@@ -19,20 +19,23 @@ from pyintout._utils.labels import get_label_indices, select_indices
 from pyintout._utils.messages import format_labels
 from pyintout.exceptions import InputError, InputTypeError, Parameter
 from pyintout.intervals.container import IntData
+from pyintout.plots.text import describe_omitted, describe_subset
 from pyintout.robust.cutoffs import Outliers
+from pyintout.robust.fit import ArrayFit
+from pyintout.robust.imcd import align_fit
 from pyintout.shapley.explanation import Explanation
 from pyintout.shapley.group_results import GroupedExplanation
 from pyintout.tables.frames import to_pandas
 
-type AnyExplanation = Explanation | GroupedExplanation
+# Unlike a `type` alias, a plain union works with `isinstance`.
+AnyExplanation = Explanation | GroupedExplanation
 # ArrayLike covers pandas, Polars and Arrow tables and columns, which implement `__array__`.
 type ShapleyValues = AnyExplanation | ArrayLike
 type RowSelection = Hashable | Iterable[Hashable] | ArrayLike | Outliers | AnyExplanation
 type PerRowValues = ArrayLike | Mapping[Any, Hashable] | Outliers | AnyExplanation
 type Palette = ColorType | Sequence[ColorType] | Mapping[Any, ColorType] | ArrayLike
 
-EXPLANATION_TYPES = (Explanation, GroupedExplanation)
-_FLAGGED_TYPES = (Explanation, GroupedExplanation, Outliers)
+_Verdicts = AnyExplanation | Outliers
 
 
 def validate_table(values: object, name: str, *, allow_missing: bool = False) -> pd.DataFrame:
@@ -68,7 +71,7 @@ def validate_vector(values: object, name: str) -> "pd.Series[float]":
 
 def get_shapley_table(shapley: ShapleyValues, name: str) -> pd.DataFrame:
     """Return the Shapley values of an `Explanation`, a table or one row; NaN where missing."""
-    values = shapley.shapley if isinstance(shapley, EXPLANATION_TYPES) else shapley
+    values = shapley.shapley if isinstance(shapley, AnyExplanation) else shapley
     return validate_table(values, name, allow_missing=True)
 
 
@@ -77,14 +80,14 @@ def sum_shapley_values(table: pd.DataFrame) -> "pd.Series[float]":
     return table.sum(axis=1, min_count=1)
 
 
-def get_outlier_flags(result: object) -> "pd.Series[bool] | None":
-    """Return ``result.is_outlier``, or None if `result` has no verdicts."""
-    return result.is_outlier if isinstance(result, _FLAGGED_TYPES) else None
+def get_outlier_flags(result: object, index: pd.Index) -> "pd.Series[bool] | None":
+    """Return ``result.is_outlier`` with the labels `index`, or None if it has no verdicts."""
+    return result.is_outlier.set_axis(index) if isinstance(result, _Verdicts) else None
 
 
 def align_per_row_values(values: Any, index: pd.Index, name: str) -> "pd.Series[Any]":
     """Align `values` with `index`: by label for a pandas Series or a mapping, else by position."""
-    if isinstance(values, _FLAGGED_TYPES):
+    if isinstance(values, _Verdicts):
         values = values.is_outlier
     # Tested before the conversion, which gives a Polars or Arrow column a default index.
     has_labels = isinstance(values, pd.Series | Mapping)
@@ -102,7 +105,7 @@ def select_rows(rows: Any, index: pd.Index, name: str) -> IndexArray:
     """Return the indices of `rows`: labels, a mask or a result's outliers. None selects all."""
     if rows is None:
         return np.arange(len(index))
-    if isinstance(rows, _FLAGGED_TYPES):
+    if isinstance(rows, _Verdicts):
         rows = rows.is_outlier
     elif (converted := to_pandas(rows)) is not rows:
         rows = np.asarray(converted)
@@ -151,22 +154,21 @@ def select_farthest_rows(
         )
     order = np.argsort(-values[judged], kind="stable")[: validate_top(top)]
     notes = [
-        f"the {len(order)} farthest of {len(judged):,} rows" if len(order) < len(judged) else "",
-        describe_unjudged_rows(len(selected) - len(judged)),
+        describe_subset(len(order), len(judged), "rows", "the {} farthest"),
+        describe_omitted(len(selected) - len(judged)),
     ]
     return judged[order if sort else np.sort(order)], "; ".join(filter(None, notes))
 
 
-def select_one_row(distance: "pd.Series[float]", row: Hashable | None) -> Hashable:
-    """Return the label that `row` selects, or that of the farthest row if it is None."""
+def select_one_row(distance: "pd.Series[float]", row: Hashable | None) -> int:
+    """Return the index of the farthest row with the label `row`, or of all rows if it is None."""
     indices, _ = select_farthest_rows(distance, None if row is None else [row], 1, True, "row")
-    label: Hashable = distance.index[indices[0]]
-    return label
+    return int(indices[0])
 
 
 def require_explanation(result: object) -> AnyExplanation:
     """Return `result` if it comes from `explain` or `explain_groups`."""
-    if not isinstance(result, EXPLANATION_TYPES):
+    if not isinstance(result, AnyExplanation):
         raise InputTypeError(
             t"{Parameter('result')} must come from explain or explain_groups; "
             t"got {type(result).__name__}"
@@ -174,19 +176,16 @@ def require_explanation(result: object) -> AnyExplanation:
     return result
 
 
-def select_explained_row(result: AnyExplanation, row: Hashable | None) -> Hashable:
-    """Return the label that `row` selects; by default the farthest row relative to its limit."""
-    return select_one_row(result.limit_ratio, row)
-
-
-def describe_unjudged_rows(row_count: int) -> str:
-    """Return the note for `row_count` rows that have no distance; empty if there are none."""
-    return f"{row_count:,} not judged" if row_count else ""
+def list_fits(result: AnyExplanation) -> list[ArrayFit]:
+    """Return the fit of `result`, or of each of its groups, in the variable order of its data."""
+    if isinstance(result, Explanation):
+        return [align_fit(result.fit, result.data)]
+    fits = result.fit.select_groups(result.fit.groups, result.data.columns)
+    return list(filter(None, fits.array_fits))
 
 
 def select_largest_variables(values: FloatArray, max_count: int) -> tuple[IndexArray, str]:
     """Return the `max_count` columns with the largest absolute value, in order, and a note."""
     magnitudes = np.abs(np.nan_to_num(values)).max(axis=0)
     columns = np.sort(np.argsort(-magnitudes, kind="stable")[:max_count])
-    is_truncated = len(columns) < len(magnitudes)
-    return columns, f"{len(columns)} of {len(magnitudes):,} variables" if is_truncated else ""
+    return columns, describe_subset(len(columns), len(magnitudes), "variables")

@@ -15,21 +15,29 @@ from pyintout._utils.messages import format_labels, validate_option
 from pyintout.exceptions import InputError, Parameter
 from pyintout.intervals.container import IntData, require_int_data
 from pyintout.plots.inputs import (
-    EXPLANATION_TYPES,
     AnyExplanation,
     Palette,
     PerRowValues,
     RowSelection,
     build_row_mask,
     get_outlier_flags,
+    list_fits,
 )
 from pyintout.plots.points import build_markers, label_points, resolve_row_colors, select_label_rows
-from pyintout.plots.style import MAX_VECTOR_MARKERS, LegendEntry, add_legend, add_note, prepare_axes
-from pyintout.plots.text import label_x_ticks, label_y_ticks, set_axis_labels
+from pyintout.plots.style import (
+    MAX_VECTOR_MARKERS,
+    LegendEntry,
+    add_legend,
+    add_note,
+    prepare_axes,
+    set_log_scale,
+)
+from pyintout.plots.text import describe_omitted, label_x_ticks, label_y_ticks, set_axis_labels
 
 type Direction = Literal["vertical", "horizontal"]
 type BoxType = Literal["rectangles", "crosses", "crosses2"]
 
+MISSING_REASON = "with a missing value"
 # The vertices of each shape, from (0, 0) at the lower bounds to (1, 1) at the upper bounds. A
 # cross returns through its center, so it is a single polyline.
 _UNIT_VERTICES = {
@@ -56,7 +64,8 @@ def plot_intervals(
     Parameters
     ----------
     x : IntData or Explanation
-        The outliers of an `Explanation` are colored.
+        The outliers of an `Explanation` are colored, and a variable that it has on a log scale
+        gets a logarithmic axis if its values span two powers of ten.
     casen : array-like of int, optional
         The zero-based indices of the rows to draw; by default all.
     layout : {"vertical", "horizontal"}
@@ -78,7 +87,8 @@ def plot_intervals(
     is_vertical = validate_option(layout, Direction, "layout") == "vertical"
     styled = StyledIntervals.from_arguments(x, palette, None, is_outlier, color_class, color_label)
     names = None if variable is None else [variable]
-    data = styled.data.iloc[:, _get_variable_indices(styled.data, names, 1, "variable")]
+    indices = _get_variable_indices(styled.data, names, 1, "variable")
+    data = styled.data.iloc[:, indices]
     rows = _validate_row_indices(casen, len(data))
     row_count = len(rows)
     bounds = np.column_stack([data.lower, data.upper])[rows]
@@ -94,6 +104,7 @@ def plot_intervals(
 
     length = np.clip(2.5 + 0.17 * row_count, 3.5, 9)
     ax = prepare_axes(ax, (length + 1.5, 4.5) if is_vertical else (7, length - 1))
+    styled.set_scales(ax, "y" if is_vertical else "x", indices)
     lines = LineCollection(list(segments), colors=colors, linewidths=line_widths, capstyle="round")
     lines.set_rasterized(is_rasterized)
     ax.add_collection(lines)
@@ -105,7 +116,7 @@ def plot_intervals(
         ax.scatter(point_x, point_y, sizes, point_colors, linewidths=0, rasterized=is_rasterized)
     ax.autoscale_view()
     add_legend(ax, styled.legend)
-    add_note(ax, describe_missing_rows(np.isnan(bounds[:, 0])))
+    add_note(ax, describe_omitted(np.isnan(bounds[:, 0]).sum(), MISSING_REASON))
     margin = max(0.7, row_count / 100)
     if is_vertical:
         ax.set_xlim(-margin, row_count - 1 + margin)
@@ -136,7 +147,8 @@ def plot_scatter_int(
     Parameters
     ----------
     data : IntData or Explanation
-        The outliers of an `Explanation` are colored and labeled.
+        The outliers of an `Explanation` are colored and labeled; its axes are as in
+        `plot_intervals`.
     type : {"rectangles", "crosses", "crosses2"}
         ``"crosses"`` are parallel to the axes, and ``"crosses2"`` are the diagonals.
     palette : color, list or dict, optional
@@ -170,7 +182,8 @@ def plot_scatter_int(
     styled = StyledIntervals.from_arguments(
         data, palette, fill_col, is_outlier, color_class, color_label
     )
-    pair = styled.data.iloc[:, _get_variable_indices(styled.data, variables, 2, "variables")]
+    indices = _get_variable_indices(styled.data, variables, 2, "variables")
+    pair = styled.data.iloc[:, indices]
     label_mask, max_labels = select_label_rows(label_obs, styled.is_outlier, pair.index)
     centers = pd.DataFrame(pair.center_values)
     z_scores = (centers - centers.mean()) / centers.std(ddof=0)
@@ -178,9 +191,10 @@ def plot_scatter_int(
     lower, upper = pair.lower.to_numpy(), pair.upper.to_numpy()
 
     ax = prepare_axes(ax, (7, 5))
+    styled.set_scales(ax, "xy", indices)
     styled.draw_boxes(ax, type, np.arange(len(pair)), lower[:, None], upper[:, None])
     add_legend(ax, styled.legend)
-    add_note(ax, describe_missing_rows(np.isnan(lower).any(axis=1)))
+    add_note(ax, describe_omitted(np.isnan(lower).any(axis=1).sum(), MISSING_REASON))
     # A label is anchored at a point on the right edge of its shape.
     anchor_y = upper[:, 1] if type == "crosses2" else pair.center_values[:, 1]
     label_points(ax, upper[:, 0], anchor_y, pair.index, label_priority, label_mask, max_labels)
@@ -218,13 +232,17 @@ def _validate_row_indices(casen: ArrayLike | None, row_count: int) -> IndexArray
 
 @dataclass(frozen=True)
 class StyledIntervals:
-    """Interval data, with the outlier flag and the RGBA colors of each row."""
+    """Interval data, with the outlier flag and the RGBA colors of each row.
+
+    `log_thresholds` has, for each variable, the argument of `set_log_scale`, or NaN for none.
+    """
 
     data: IntData
     is_outlier: BoolArray
     edge_colors: FloatArray
     fill_colors: FloatArray
     legend: list[LegendEntry]
+    log_thresholds: FloatArray
 
     @classmethod
     def from_arguments(
@@ -237,9 +255,9 @@ class StyledIntervals:
         color_label: str | None,
     ) -> Self:
         """Resolve the arguments that the interval plots share."""
-        data = source.data if isinstance(source, EXPLANATION_TYPES) else source
+        data = source.data if isinstance(source, AnyExplanation) else source
         data = require_int_data(data, allow_missing=True)
-        is_outlier = get_outlier_flags(source) if is_outlier is None else is_outlier
+        is_outlier = get_outlier_flags(source, data.index) if is_outlier is None else is_outlier
         outlier_mask = build_row_mask(is_outlier, data.index, "is_outlier")
         if color_class is None and palette is None and is_outlier is not None:
             color_class = pd.Series(outlier_mask, data.index, name="is_outlier")
@@ -247,7 +265,16 @@ class StyledIntervals:
         fill_colors = markers.colors
         if fill_col is not None:
             fill_colors = resolve_row_colors(fill_col, data.index, "fill_col")
-        return cls(data, outlier_mask, markers.colors, fill_colors, markers.legend)
+        thresholds = np.full(data.shape[1], np.nan)
+        if isinstance(source, AnyExplanation):
+            thresholds = _find_log_thresholds(source)
+        return cls(data, outlier_mask, markers.colors, fill_colors, markers.legend, thresholds)
+
+    def set_scales(self, ax: Axes, axis_names: str, variables: IndexArray) -> None:
+        """Give each axis of `axis_names` the scale of the corresponding one of `variables`."""
+        for axis_name, threshold in zip(axis_names, self.log_thresholds[variables], strict=True):
+            if not np.isnan(threshold):
+                set_log_scale(ax, axis_name, threshold)
 
     def draw_boxes(
         self, ax: Axes, box_type: BoxType, rows: IndexArray, lower: FloatArray, upper: FloatArray
@@ -293,6 +320,13 @@ class StyledIntervals:
         ax.autoscale_view()
 
 
-def describe_missing_rows(is_missing: BoolArray) -> str:
-    """Return the note for rows that are omitted for a missing interval; empty if there are none."""
-    return f"{is_missing.sum():,} with a missing value" if is_missing.any() else ""
+def _find_log_thresholds(result: AnyExplanation) -> FloatArray:
+    """Return the power of ten above which each variable's axis is logarithmic, or NaN for none."""
+    data = result.data
+    widths = [x.shift + x.knot for fit in list_fits(result) if (x := fit.geometry.scales)]
+    # Below this width, the logarithm of a fit is nearly linear.
+    min_widths = np.fmin.reduce([np.full(data.shape[1], np.nan), *widths])
+    thresholds = 10 ** np.floor(np.log10(min_widths))
+    start, end = (np.log10(np.maximum(x, thresholds)) for x in (data.lower.min(), data.upper.max()))
+    # A shorter axis would have fewer than two ticks.
+    return np.where(np.floor(end) > np.ceil(start), thresholds, np.nan)

@@ -1,12 +1,13 @@
 """Every pair of variables, as a grid of panels inside a single Axes."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
+from matplotlib.scale import SymmetricalLogTransform
+from matplotlib.ticker import MaxNLocator, SymmetricalLogLocator
 from numpy.typing import ArrayLike
 
 from pyintout._utils.arrays import BoolArray, FloatArray, IndexArray
@@ -17,18 +18,19 @@ from pyintout.intervals.container import IntData
 from pyintout.intervals.covariance import int_cor
 from pyintout.plots.heatmaps import annotate_heatmap, draw_heatmap
 from pyintout.plots.inputs import (
-    EXPLANATION_TYPES,
     AnyExplanation,
     Palette,
     PerRowValues,
     RowSelection,
     select_largest_variables,
 )
-from pyintout.plots.intervals import BoxType, StyledIntervals, describe_missing_rows
-from pyintout.plots.style import LIGHT_GRAY, add_legend, add_note, prepare_axes
+from pyintout.plots.intervals import MISSING_REASON, BoxType, StyledIntervals
+from pyintout.plots.style import LIGHT_GRAY, LINEAR_DECADES, add_legend, add_note, prepare_axes
 from pyintout.plots.text import (
     CHARACTER_WIDTH,
     FONT_SIZE,
+    describe_omitted,
+    describe_subset,
     get_size_in_points,
     get_text_properties,
     label_x_ticks,
@@ -46,6 +48,35 @@ _DATA_FRACTION = 0.88
 _MIN_LABELED_PANEL_WIDTH = 45
 # Correlations use only the light part of the colormap, so the data stays prominent.
 _CORRELATION_COLOR_LIMIT = 2.5
+
+
+class _PanelAxis(NamedTuple):
+    """A variable's range, on an axis that is logarithmic above `threshold` unless that is NaN."""
+
+    minimum: float
+    maximum: float
+    threshold: float
+
+    def compute_offsets(self, values: FloatArray) -> FloatArray:
+        """Convert `values` to offsets from the center of a panel of width 1."""
+        coordinates = np.append(values, [self.minimum, self.maximum])
+        if not np.isnan(self.threshold):
+            transform = SymmetricalLogTransform(10, self.threshold, LINEAR_DECADES)
+            coordinates = transform.transform(coordinates)
+        start, end = coordinates[-2:]
+        offsets = _DATA_FRACTION * (coordinates[:-2] - (start + end) / 2) / (end - start or 1)
+        return np.reshape(offsets, values.shape)
+
+    def list_ticks(self, count: int) -> FloatArray:
+        """Return about `count` round values; none for a variable that is missing in every row."""
+        if not self.maximum > self.minimum:
+            return np.array([] if np.isnan(self.minimum) else [self.minimum])
+        locator: Any = MaxNLocator(count, steps=[1, 2, 5, 10])
+        if not np.isnan(self.threshold):
+            locator = SymmetricalLogLocator(linthresh=self.threshold, base=10)
+        ticks = np.asarray(locator.tick_values(self.minimum, self.maximum))
+        ticks = ticks[(self.minimum <= ticks) & (ticks <= self.maximum)]
+        return ticks[:: 1 + len(ticks) // (count + 2)]
 
 
 def plot_pairs_int(
@@ -70,7 +101,8 @@ def plot_pairs_int(
     Parameters
     ----------
     data : IntData or Explanation
-        An `Explanation` supplies the outliers and the robust correlations.
+        An `Explanation` supplies the outliers, the axes (as in `plot_intervals`) and the robust
+        correlations, which are those of the logarithm for a variable on a log scale.
     corr : array-like of shape (p, p), optional
         Correlations, such as ``int_cor(data)``.
     labels : list of str, optional
@@ -101,7 +133,7 @@ def plot_pairs_int(
             t"{Parameter('labels')} has {len(names)} names for {len(columns)} variables"
         )
     shapley = np.zeros((1, len(columns)))
-    if isinstance(data, EXPLANATION_TYPES):
+    if isinstance(data, AnyExplanation):
         shapley = data.shapley.to_numpy()
     if isinstance(data, Explanation) and corr is None:
         corr = int_cor(cov=data.fit.cov)
@@ -110,11 +142,11 @@ def plot_pairs_int(
     names = names[variables]
     variable_count = len(variables)
 
-    lower = styled.data.lower.to_numpy()[:, variables]
-    upper = styled.data.upper.to_numpy()[:, variables]
+    bounds = np.stack([styled.data.lower, styled.data.upper])[..., variables]
     # Unlike nanmin and nanmax, these do not warn about a variable that is missing in every row.
-    minimum, maximum = np.fmin.reduce(lower), np.fmax.reduce(upper)
-    lower, upper = (_scale_to_panel(bound, minimum, maximum) for bound in (lower, upper))
+    minima, maxima = np.fmin.reduce(bounds[0]), np.fmax.reduce(bounds[1])
+    axes = list(map(_PanelAxis, minima, maxima, styled.log_thresholds[variables], strict=True))
+    lower, upper = np.stack([x.compute_offsets(bounds[..., j]) for j, x in enumerate(axes)], -1)
     panel_y, panel_x = np.tril_indices(variable_count, -1)
     rows = _sample_rows(lower, upper, styled.is_outlier, max(20, _MAX_SHAPES // len(panel_y)))
     box_lower, box_upper = (
@@ -137,12 +169,14 @@ def plot_pairs_int(
         label_y_ticks(ax, names)
     else:
         _label_diagonal(ax, names, panel_width)
-        _draw_panel_ticks(ax, minimum, maximum, panel_width)
+        _draw_panel_ticks(ax, axes, panel_width)
     add_legend(ax, styled.legend)
-    add_note(ax, variable_note)
-    if len(rows) < len(lower):
-        add_note(ax, f"{len(rows):,} of {len(lower):,} rows: extremes and a sample")
-    add_note(ax, describe_missing_rows(np.isnan(lower).any(axis=1)))
+    add_note(
+        ax,
+        variable_note,
+        describe_subset(len(rows), len(lower), "rows: extremes and a sample"),
+        describe_omitted(np.isnan(lower).any(axis=1).sum(), MISSING_REASON),
+    )
     return ax
 
 
@@ -157,13 +191,6 @@ def _get_upper_triangle(corr: object, columns: pd.Index) -> FloatArray:
             t"{Parameter('corr')} must contain correlations, from -1 to 1; use int_cor(cov=...)"
         )
     return triangle
-
-
-def _scale_to_panel(values: FloatArray, minimum: Any, maximum: Any) -> FloatArray:
-    """Convert `values` to offsets from the center of a panel of width 1."""
-    span = np.where(maximum > minimum, maximum - minimum, 1)
-    offsets: FloatArray = _DATA_FRACTION * (values - (minimum + maximum) / 2) / span
-    return offsets
 
 
 def _sample_rows(
@@ -188,21 +215,14 @@ def _label_diagonal(ax: Axes, names: pd.Index, panel_width: float) -> None:
         ax.text(j, j, text, ha="center", va="center", size=font_size, **get_text_properties(text))
 
 
-def _draw_panel_ticks(
-    ax: Axes, minimum: FloatArray, maximum: FloatArray, panel_width: float
-) -> None:
+def _draw_panel_ticks(ax: Axes, axes: list[_PanelAxis], panel_width: float) -> None:
     """Draw ticks in each variable's own units along the bottom and left edges."""
-    locator = MaxNLocator(int(np.clip(panel_width // 18, 3, 6)), steps=[1, 2, 5, 10])
-    variables = np.flatnonzero(~np.isnan(minimum))
-    x_variables, y_variables = variables[variables < len(minimum) - 1], variables[variables > 0]
-    for axis, axis_variables, sign in ((ax.xaxis, x_variables, 1), (ax.yaxis, y_variables, -1)):
+    count, panels = int(np.clip(panel_width // 18, 3, 6)), list(enumerate(axes))
+    for axis, axis_panels, sign in ((ax.xaxis, panels[:-1], 1), (ax.yaxis, panels[1:], -1)):
         coordinates, texts = [], []
-        for j in axis_variables:
-            ticks = minimum[[j]]
-            if maximum[j] > minimum[j]:
-                ticks = np.asarray(locator.tick_values(minimum[j], maximum[j]))
-                ticks = ticks[(minimum[j] <= ticks) & (ticks <= maximum[j])]
-            coordinates += list(j + sign * _scale_to_panel(ticks, minimum[j], maximum[j]))
+        for j, panel in axis_panels:
+            ticks = panel.list_ticks(count)
+            coordinates += list(j + sign * panel.compute_offsets(ticks))
             texts += [f"{tick:z.10g}".replace("-", "−") for tick in ticks]
         axis.set_ticks(coordinates, texts)
     ax.tick_params(length=3, labelsize=FONT_SIZE - 1)

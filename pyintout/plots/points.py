@@ -3,14 +3,13 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, override
+from functools import partial
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.backend_bases import RendererBase
 from matplotlib.collections import LineCollection
 from matplotlib.colors import is_color_like, to_rgba
 from matplotlib.lines import Line2D
@@ -27,11 +26,12 @@ from pyintout.plots.style import (
     GRAY,
     MAX_VECTOR_MARKERS,
     OUTLIER_COLOR,
+    DrawCallback,
     LegendEntry,
     add_note,
     get_text_color,
 )
-from pyintout.plots.text import FONT_SIZE, MAX_LABEL_WIDTH, get_text_properties
+from pyintout.plots.text import FONT_SIZE, MAX_LABEL_WIDTH, describe_subset, get_text_properties
 from pyintout.tables.frames import to_pandas
 
 _SHAPES = ("o", "^", "s", "D", "v", "P", "X", "*", "<", ">", "p", "h")
@@ -97,24 +97,12 @@ def build_markers(
             palette = [GRAY, OUTLIER_COLOR]
         class_colors = resolve_class_colors(palette, names)
         colors = class_colors[codes]
-        legend += _make_legend_heading(color_label)
-        legend += [
-            (
-                _make_legend_handle("o", tuple(class_colors[code])),
-                format_label(names[code], MAX_LABEL_WIDTH),
-            )
-            for code in np.unique(codes)
-        ]
+        handles = {x: _make_legend_handle("o", tuple(class_colors[x])) for x in np.unique(codes)}
+        legend += _list_legend_entries(color_label, names, handles)
     if shape_class is not None:
         shapes, names, _ = _factorize_classes(shape_class, index, "shape_class", len(_SHAPES))
-        legend += _make_legend_heading(shape_label)
-        legend += [
-            (
-                _make_legend_handle(_SHAPES[code], get_text_color()),
-                format_label(names[code], MAX_LABEL_WIDTH),
-            )
-            for code in np.unique(shapes)
-        ]
+        handles = {x: _make_legend_handle(_SHAPES[x], get_text_color()) for x in np.unique(shapes)}
+        legend += _list_legend_entries(shape_label, names, handles)
     return Markers(colors, shapes, legend)
 
 
@@ -192,12 +180,15 @@ def _parse_color(color: Any) -> tuple[float, float, float, float]:
     return to_rgba(color)
 
 
-def _make_legend_heading(label: str | None) -> list[LegendEntry]:
-    return (
-        [(Line2D([], [], linestyle=""), f"{format_label(label, MAX_LABEL_WIDTH)}:")]
-        if label
-        else []
-    )
+def _list_legend_entries(
+    heading: str | None, names: pd.Index, handles: dict[int, Line2D]
+) -> list[LegendEntry]:
+    entries: list[LegendEntry] = [
+        (handle, format_label(names[code], MAX_LABEL_WIDTH)) for code, handle in handles.items()
+    ]
+    if heading:
+        entries.insert(0, (Line2D([], [], ls=""), f"{format_label(heading, MAX_LABEL_WIDTH)}:"))
+    return entries
 
 
 def _make_legend_handle(shape: str, color: Any) -> Line2D:
@@ -227,8 +218,7 @@ def label_points(
     rows = np.flatnonzero(label_mask & np.isfinite(x) & np.isfinite(y))
     if not len(rows):
         return
-    if len(rows) > max_count:
-        add_note(ax, f"{max_count} of {len(rows):,} labels shown")
+    add_note(ax, describe_subset(max_count, len(rows), "labels shown"))
     annotations = []
     for row in rows[np.argsort(-priority[rows], kind="stable")][:max_count]:
         text = format_label(labels[row], MAX_LABEL_WIDTH)
@@ -247,57 +237,44 @@ def label_points(
         )
         annotations.append(annotation)
     obstacles = np.column_stack([x, y])[:: 1 + len(x) // _MAX_OBSTACLES]
-    ax.add_artist(_LabelLayout(annotations, obstacles, below))
+    ax.add_artist(DrawCallback(partial(_position_labels, ax, annotations, obstacles, below), 2.4))
 
 
-class _LabelLayout(Artist):
-    """Positions the annotations at draw time, when the figure size and axis scales are final."""
-
-    def __init__(self, annotations: list[Annotation], obstacles: FloatArray, below: bool) -> None:
-        super().__init__()
-        self._annotations = annotations
-        self._obstacles = obstacles
-        self._below = below
-        self.set(in_layout=False, zorder=2.4)
-
-    @override
-    def draw(self, renderer: RendererBase) -> None:
-        ax: Any = self.axes
-        pixels_per_point = np.asarray(renderer.points_to_pixels(1.0))
-        anchors = ax.transData.transform([annotation.xy for annotation in self._annotations])
-        obstacles = ax.transData.transform(self._obstacles)
-        # An occupied box is a center and a half size. Initially these are the labeled points.
-        box_centers = anchors
-        box_half_sizes = np.full_like(anchors, 2 * pixels_per_point)
-        leader_lines = []
-        for annotation, anchor in zip(self._annotations, anchors, strict=True):
-            if not ax.bbox.contains(*anchor):
-                continue
-            text_size = np.asarray(annotation.get_window_extent(renderer).size)
-            half_size = text_size / 2 + pixels_per_point
-            offsets = _DIRECTIONS * _RADII * pixels_per_point + np.sign(_DIRECTIONS) * half_size
-            candidates = anchor + offsets
-            crosses_min = candidates - half_size < ax.bbox.min
-            crosses_max = candidates + half_size > ax.bbox.max
-            is_outside = (crosses_min | crosses_max).any(axis=1)
-            is_outside |= self._below & (_DIRECTIONS[:, 1] >= 0)
-            box_overlaps = _count_overlaps(candidates, box_centers, half_size + box_half_sizes)
-            point_overlaps = _count_overlaps(
-                candidates, obstacles, half_size + 2 * pixels_per_point
-            )
-            overlap_cost = 1e4 * (2 * is_outside + box_overlaps) + 25 * np.sqrt(point_overlaps)
-            # Near and horizontally aligned positions are the easiest to associate with the point.
-            offset_cost = _RADII[:, 0] + np.abs(_DIRECTIONS[:, 1])
-            best = candidates[np.argmin(overlap_cost + offset_cost)]
-            annotation.xyann = tuple((best - anchor) / pixels_per_point)
-            box_centers = np.vstack([box_centers, best])
-            box_half_sizes = np.vstack([box_half_sizes, half_size])
-            leader_lines.append([anchor, anchor.clip(best - half_size, best + half_size)])
-        lines = LineCollection(
-            leader_lines, colors=GRAY, linewidths=0.5, transform=IdentityTransform()
-        )
-        lines.set_figure(ax.figure)
-        lines.draw(renderer)
+def _position_labels(
+    ax: Axes, annotations: list[Annotation], obstacles: FloatArray, below: bool, renderer: Any
+) -> None:
+    """Move each annotation to a free position near its point, and draw a line between the two."""
+    pixels_per_point = np.asarray(renderer.points_to_pixels(1.0))
+    anchors = ax.transData.transform([annotation.xy for annotation in annotations])
+    obstacles = ax.transData.transform(obstacles)
+    # An occupied box is a center and a half size. Initially these are the labeled points.
+    box_centers = anchors
+    box_half_sizes = np.full_like(anchors, 2 * pixels_per_point)
+    leader_lines = []
+    for annotation, anchor in zip(annotations, anchors, strict=True):
+        if not ax.bbox.contains(*anchor):
+            continue
+        text_size = np.asarray(annotation.get_window_extent(renderer).size)
+        half_size = text_size / 2 + pixels_per_point
+        offsets = _DIRECTIONS * _RADII * pixels_per_point + np.sign(_DIRECTIONS) * half_size
+        candidates = anchor + offsets
+        crosses_min = candidates - half_size < ax.bbox.min
+        crosses_max = candidates + half_size > ax.bbox.max
+        is_outside = (crosses_min | crosses_max).any(axis=1)
+        is_outside |= below & (_DIRECTIONS[:, 1] >= 0)
+        box_overlaps = _count_overlaps(candidates, box_centers, half_size + box_half_sizes)
+        point_overlaps = _count_overlaps(candidates, obstacles, half_size + 2 * pixels_per_point)
+        overlap_cost = 1e4 * (2 * is_outside + box_overlaps) + 25 * np.sqrt(point_overlaps)
+        # Near and horizontally aligned positions are the easiest to associate with the point.
+        offset_cost = _RADII[:, 0] + np.abs(_DIRECTIONS[:, 1])
+        best = candidates[np.argmin(overlap_cost + offset_cost)]
+        annotation.xyann = tuple((best - anchor) / pixels_per_point)
+        box_centers = np.vstack([box_centers, best])
+        box_half_sizes = np.vstack([box_half_sizes, half_size])
+        leader_lines.append([anchor, anchor.clip(best - half_size, best + half_size)])
+    lines = LineCollection(leader_lines, colors=GRAY, linewidths=0.5, transform=IdentityTransform())
+    lines.set_figure(ax.figure)
+    lines.draw(renderer)
 
 
 def _count_overlaps(candidates: FloatArray, centers: FloatArray, min_gaps: FloatArray) -> Any:

@@ -122,7 +122,7 @@ def plot_radar_int_shapley(
     zeros = np.zeros_like(angles)
     (circle,) = polar.plot(angles, zeros, color=get_text_color(), linestyle="--", linewidth=1)
     add_legend(polar, [*entries, (circle, "Shapley value 0")], gap=margin)
-    add_note(polar, "; ".join(filter(None, [row_note, variable_note])))
+    add_note(polar, row_note, variable_note)
     spoke_angles = angles[:-1:segments_per_spoke]
     _draw_grid(polar, spoke_angles, values[order])
     _label_spokes(polar, spoke_angles, names)

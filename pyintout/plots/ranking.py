@@ -16,8 +16,9 @@ from pyintout.plots.style import (
     add_legend,
     add_note,
     prepare_axes,
+    set_log_scale,
 )
-from pyintout.plots.text import MAX_TICK_LABELS, label_x_ticks, set_axis_labels
+from pyintout.plots.text import MAX_TICK_LABELS, describe_omitted, label_x_ticks, set_axis_labels
 from pyintout.ranking.result import Ranking, compute_ranks
 from pyintout.ranking.tables import TableLike
 from pyintout.ranking.tree import Tree
@@ -78,8 +79,7 @@ def plot_scores(
     ax = prepare_axes(ax, (8, 4.5))
     markers.draw_points(ax, ranks, scores)
     add_legend(ax, markers.legend)
-    unscored_count = len(index) - scored_count
-    add_note(ax, f"{unscored_count:,} without a score" if unscored_count else "")
+    add_note(ax, describe_omitted(len(index) - scored_count, "without a score"))
     label_points(ax, ranks, scores, index, scores, label_mask & is_scored, max_label_count)
     ax.update_datalim([(0.5, 0), (scored_count + 0.5, 1)])
     ax.margins(0.02, 0.04)
@@ -203,9 +203,7 @@ def _set_height_scale(ax: Axes, heights: FloatArray) -> None:
     """Use a logarithmic axis if a linear one would flatten most links, as with Ward's linkages."""
     positive_heights = heights[heights > 0]
     if len(positive_heights) and heights.max() > _MAX_HEIGHT_RATIO * np.median(positive_heights):
-        threshold = 10 ** np.floor(np.log10(np.quantile(positive_heights, 0.1)))
-        ax.set_yscale("symlog", linthresh=threshold, linscale=0.5)
-        ax.set_yticks([], minor=True)
+        set_log_scale(ax, "y", 10 ** np.floor(np.log10(np.quantile(positive_heights, 0.1))))
 
 
 def _set_height_limits(ax: Axes, max_height: float, bottom_margin: float) -> None:

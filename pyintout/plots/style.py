@@ -1,13 +1,15 @@
 """The style that all plots share. It is set on each artist, so no rcParam changes."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, override
 
 import matplotlib as mpl
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import SubplotParams
 from matplotlib.layout_engine import ConstrainedLayoutEngine, TightLayoutEngine
+from matplotlib.ticker import NullLocator
 from matplotlib.transforms import ScaledTranslation
 lazy import matplotlib.pyplot as plt
 
@@ -29,6 +31,8 @@ DIVERGING_COLORMAP = "RdBu_r"
 DISTANCE_LABEL = "Squared distance d²"
 SHAPLEY_LABEL = "Shapley value (contribution to d²)"
 
+# The length of a logarithmic axis from 0 to its threshold, in decades.
+LINEAR_DECADES = 0.5
 # A vector file with more markers is slow to open, so they are rasterized.
 MAX_VECTOR_MARKERS = 2_000
 
@@ -81,9 +85,9 @@ def add_legend(
         text.set(text=label, **get_text_properties(label))
 
 
-def add_note(ax: Axes, note: str) -> None:
-    """Append `note`, which states what the plot omits, to the right-hand title of `ax`."""
-    text = "; ".join(filter(None, [ax.get_title("right"), note]))
+def add_note(ax: Axes, *notes: str) -> None:
+    """Append `notes`, which state what the plot omits, to the right-hand title of `ax`."""
+    text = "; ".join(filter(None, [ax.get_title("right"), *notes]))
     ax.set_title(text, loc="right", y=1, size=FONT_SIZE - 1, color=get_text_color(), alpha=0.65)
 
 
@@ -91,6 +95,31 @@ def add_title(ax: Axes, title: str) -> None:
     """Set the left-hand title of `ax`, without parsing `title` as mathtext."""
     # An explicit `y` skips the automatic positioning, which measures every tick label.
     ax.set_title(title, loc="left", y=1, fontsize=FONT_SIZE + 2, **get_text_properties(title))
+
+
+def set_log_scale(ax: Axes, axis_name: str, threshold: float) -> None:
+    """Make the axis ``"x"`` or ``"y"`` logarithmic above `threshold`, so that it can show 0."""
+    getattr(ax, f"set_{axis_name}scale")("symlog", linthresh=threshold, linscale=LINEAR_DECADES)
+    axis = getattr(ax, f"{axis_name}axis")
+    axis.set_major_formatter(_format_log_tick)
+    axis.set_minor_locator(NullLocator())
+
+
+class DrawCallback(Artist):
+    """Calls `callback` at draw time, when the figure size and the axis scales are final."""
+
+    def __init__(self, callback: Callable[[RendererBase], None], zorder: float = 0) -> None:
+        super().__init__()
+        self._callback = callback
+        self.set(in_layout=False, zorder=zorder)
+
+    @override
+    def draw(self, renderer: RendererBase) -> None:
+        self._callback(renderer)
+
+
+def _format_log_tick(tick: float, _index: int) -> str:
+    return f"{tick:,g}".replace("e+0", "e").replace("e+", "e").replace("-", "−")
 
 
 def _has_default_layout(ax: Axes) -> bool:

@@ -38,6 +38,17 @@ def format_number(value: float) -> str:
     return text.replace("-", "−")
 
 
+def describe_subset(count: int, total_count: int, noun: str, template: str = "{}") -> str:
+    """Return a note such as ``3 of 8 rows``, with `count` in `template`; empty for all of them."""
+    text = f"{template.format(f'{count:,}')} of {total_count:,} {noun}"
+    return text if count < total_count else ""
+
+
+def describe_omitted(count: int | np.integer, reason: str = "not judged") -> str:
+    """Return the note for `count` rows that are not drawn; empty if there are none."""
+    return f"{count:,} {reason}" if count else ""
+
+
 def get_text_properties(*texts: str) -> dict[str, Any]:
     """Return the `Text` properties that draw `texts` literally, in fonts that have their glyphs."""
     properties: dict[str, Any] = {"parse_math": False, "usetex": False}

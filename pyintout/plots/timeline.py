@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from pyintout._utils.arrays import FloatArray, IndexArray
 from pyintout._utils.messages import format_labels
 from pyintout.exceptions import InputError, Parameter
+from pyintout.plots.counterfactual import find_changes
 from pyintout.plots.inputs import AnyExplanation, require_explanation, validate_top
 from pyintout.plots.style import (
     BLUE,
@@ -20,7 +21,7 @@ from pyintout.plots.style import (
     add_note,
     prepare_axes,
 )
-from pyintout.plots.text import label_y_ticks
+from pyintout.plots.text import describe_subset, label_y_ticks
 
 _MIN_SEARCHED_OUTLIERS = 10
 _MAX_SEARCHED_OUTLIERS = 1_000
@@ -32,9 +33,9 @@ _ISO_DATE = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?"
 def plot_timeline(result: AnyExplanation, *, top: int = 20, ax: Axes | None = None) -> Axes:
     """Mark, for each outlier's date, the variables that would have to change.
 
-    A marker points up if the observed center is above the expected one, and down otherwise.
-    Missing intervals are gray ticks. At most the 1,000 farthest outliers are drawn, and fewer
-    beyond 30 variables.
+    A marker points up if the observed value or center is above the expected one, and down
+    otherwise. Missing values are gray ticks. At most the 1,000 farthest outliers are drawn, and
+    fewer beyond 30 variables.
 
     Parameters
     ----------
@@ -54,9 +55,14 @@ def plot_timeline(result: AnyExplanation, *, top: int = 20, ax: Axes | None = No
     >>> import pyintout as po
     >>> ax = po.plots.plot_timeline(po.explain(po.datasets.load_entrecampos().int_data))
     """
-    outliers = require_explanation(result).sort_outliers()[: get_max_searched_count(result)]
-    changes = result.find_counterfactuals(result.data.index[outliers])
-    return draw_timeline(result, changes, top=top, ax=ax)
+    timestamps = parse_timestamps(require_explanation(result).data.index)
+    if timestamps is None:
+        raise InputError(
+            t"the row labels of {Parameter('result')} must be dates; "
+            t"got {format_labels(result.data.index[:3])}"
+        )
+    changes = find_changes(result, result.sort_outliers()[: get_max_searched_count(result)])
+    return draw_timeline(result, timestamps, changes, top=top, ax=ax)
 
 
 def get_max_searched_count(result: AnyExplanation) -> int:
@@ -66,27 +72,24 @@ def get_max_searched_count(result: AnyExplanation) -> int:
 
 
 def draw_timeline(
-    result: AnyExplanation, changes: pd.DataFrame, *, top: int, ax: Axes | None
+    result: AnyExplanation,
+    timestamps: pd.DatetimeIndex,
+    changes: pd.DataFrame,
+    *,
+    top: int,
+    ax: Axes | None,
 ) -> Axes:
-    """Draw `changes`, a result of ``result.find_counterfactuals``."""
+    """Draw `changes`, a result of `find_changes`, at the `timestamps` of their rows."""
     data = result.data
-    timestamps = parse_timestamps(data.index)
-    if timestamps is None:
-        raise InputError(
-            t"the row labels of {Parameter('result')} must be dates; "
-            t"got {format_labels(data.index[:3])}"
-        )
     row_x = convert_to_coordinates(timestamps)
-    change_x = row_x[data.index.get_indexer(changes.index)]
+    change_x = row_x[changes.index]
     change_columns = data.columns.get_indexer(pd.Index(changes["variable"]))
     change_counts = np.bincount(change_columns, minlength=data.shape[1])
     variables = np.sort(np.argsort(-change_counts, kind="stable")[: validate_top(top)])
     variable_y = np.full(data.shape[1], np.nan)
     variable_y[variables] = np.arange(len(variables))
-    observed_sum = changes["lower"] + changes["upper"]
-    is_higher = (observed_sum > changes["expected_lower"] + changes["expected_upper"]).to_numpy(
-        bool
-    )
+    expected_sums = changes["expected_lower"] + changes["expected_upper"]
+    is_higher = (changes["lower"] + changes["upper"] > expected_sums).to_numpy(bool)
     missing_rows, missing_columns = np.nonzero(data.missing_mask)
 
     ax = prepare_axes(ax, (8, 1.3 + 0.3 * len(variables)))
@@ -112,11 +115,9 @@ def draw_timeline(
     ax.set_ylim(len(variables) - 0.5, -0.5)
     format_time_axis(ax, row_x)
     label_y_ticks(ax, data.columns[variables])
-    max_count = get_max_searched_count(result)
-    if (outlier_count := int(result.is_outlier.sum())) > max_count:
-        add_note(ax, f"the {max_count:,} farthest of {outlier_count:,} outliers")
-    if len(variables) < data.shape[1]:
-        add_note(ax, f"{len(variables)} of {data.shape[1]:,} variables")
+    max_count, outlier_count = get_max_searched_count(result), result.is_outlier.sum()
+    add_note(ax, describe_subset(max_count, outlier_count, "outliers", "the {} farthest"))
+    add_note(ax, describe_subset(len(variables), data.shape[1], "variables"))
     return ax
 
 

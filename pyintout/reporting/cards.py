@@ -7,35 +7,41 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pyintout._utils.messages import format_cell, format_interval, format_label, format_labels
+from pyintout._utils.messages import format_cell, format_label, format_labels
 from pyintout.plots.bars import plot_bar_int_shapley
-from pyintout.plots.counterfactual import compare_intervals, draw_counterfactual
+from pyintout.plots.counterfactual import compare_values, draw_counterfactual
 from pyintout.plots.heatmaps import plot_int_shapley_inter
 from pyintout.plots.inputs import AnyExplanation
 from pyintout.reporting.figures import render_figure
-from pyintout.reporting.page import EmbeddedFigure, Section, Table
+from pyintout.reporting.page import EmbeddedFigure, Section, Table, describe_truncation
 
 _MAX_VARIABLES = 8
 _MAX_DESCRIBED_CHANGES = 4
+_MAX_HEADING_COLUMNS = 3
 
 
 def build_card(
-    result: AnyExplanation, label: Hashable, verdict: "pd.Series[Any]", changes: pd.DataFrame
+    result: AnyExplanation, index: int, verdict: "pd.Series[Any]", changes: pd.DataFrame
 ) -> Section:
-    """Build the card of row `label` from its `verdict` and its counterfactual `changes`."""
-    comparison = compare_intervals(result, label, changes)
+    """Build the card of the row at `index` from its `verdict` and its counterfactual `changes`."""
+    label, comparison = verdict.name, compare_values(result, index, changes)
+    cells = verdict[get_context_columns(verdict.index)].dropna()
+    context = [f"{format_label(name)} {format_cell(value)}" for name, value in cells.items()]
+    heading = format_label(label)
+    if context:
+        heading += f" ({format_label(', '.join(context[:_MAX_HEADING_COLUMNS]))})"
+    other_cells = ", ".join(context[_MAX_HEADING_COLUMNS:])
     paragraphs = [
+        other_cells and f"Other columns: {other_cells}.",
         _describe_counterfactual(verdict, comparison, changes),
-        _describe_contributions(verdict),
+        _describe_contributions(verdict, len(comparison)),
     ]
     figures = _render_figures(result, label, comparison)
-    keys = [f"{name} {verdict[name]}" for name in get_key_columns(verdict.index)]
-    heading = format_label(label) + (f" ({format_label(', '.join(keys))})" if keys else "")
     return Section(heading, paragraphs, figures, _build_table(comparison), is_card=True)
 
 
-def get_key_columns(columns: pd.Index) -> list[Any]:
-    """Return the key columns of a grouped result, which precede the verdict `columns`."""
+def get_context_columns(columns: pd.Index) -> list[Any]:
+    """Return the keys and the kept columns, which precede the verdicts in `columns`."""
     return list(takewhile(lambda name: name != "distance", columns))
 
 
@@ -59,17 +65,16 @@ def _describe_counterfactual(
     if len(changed) < len(comparison):
         sentences.append(f"With {subject} as expected from the other variables,")
     else:
-        sentences.append(f"With {subject} at the typical values of the fit,")
+        sentences.append(f"With {subject} as in the typical row,")
     distance_after = format_cell(changes["distance_after"].min(), 2)
     sentences.append(f"d² would fall from {distance} to {distance_after}; the limit is {limit}.")
     return " ".join(sentences)
 
 
 def _describe_change(name: Hashable, values: "pd.Series[Any]") -> str:
-    lower_shift = values["lower"] - values["expected_lower"]
-    upper_shift = values["upper"] - values["expected_upper"]
-    observed = format_interval(values["lower"], values["upper"], values["scale"])
-    expected = format_interval(values["expected_lower"], values["expected_upper"], values["scale"])
+    lower_shift = values["Observed lower"] - values["Expected lower"]
+    upper_shift = values["Observed upper"] - values["Expected upper"]
+    observed, expected = values["Observed"], values["Expected"]
     # The center dominates the range if both bounds move in the same direction.
     if np.sign(lower_shift) * np.sign(upper_shift) >= 0:
         direction = "higher" if lower_shift + upper_shift > 0 else "lower"
@@ -78,11 +83,13 @@ def _describe_change(name: Hashable, values: "pd.Series[Any]") -> str:
     return f"{format_label(name)} is {observed}, {direction} than the expected {expected}."
 
 
-def _describe_contributions(verdict: "pd.Series[Any]") -> str:
-    sentences = [
-        f"{format_label(verdict['top_variable'])} has the largest Shapley value "
-        f"({format_cell(verdict['top_shapley'], 2)})."
-    ]
+def _describe_contributions(verdict: "pd.Series[Any]", variable_count: int) -> str:
+    sentences = []
+    if variable_count > 1:
+        sentences.append(
+            f"{format_label(verdict['top_variable'])} has the largest Shapley value "
+            f"({format_cell(verdict['top_shapley'], 2)})."
+        )
     if pd.notna(verdict["top_pair"]):
         sentences.append(
             f"The pair {format_label(verdict['top_pair'])} has the largest positive interaction "
@@ -90,8 +97,8 @@ def _describe_contributions(verdict: "pd.Series[Any]") -> str:
         )
     if verdict["missing_variables"]:
         sentences.append(
-            f"The row is missing {format_label(verdict['missing_variables'])}, so it is judged on "
-            "its other variables, against a limit for their number."
+            f"The row is judged without {format_label(verdict['missing_variables'])}, against a "
+            "limit for the number of its other variables."
         )
     return " ".join(sentences)
 
@@ -125,19 +132,8 @@ def _render_figures(
 def _build_table(comparison: pd.DataFrame) -> Table:
     # Every variable to change is listed, however many there are.
     rows = comparison.head(max(_MAX_VARIABLES, int(comparison["is_changed"].sum())))
-
-    def format_column(prefix: str) -> list[str]:
-        values = rows[[f"{prefix}lower", f"{prefix}upper", "scale"]].to_numpy()
-        return [format_interval(*row) for row in values]
-
-    columns = {
-        "Observed": format_column(""),
-        "Expected": format_column("expected_"),
-        "Typical": format_column("typical_"),
-        "Shapley value": rows["shapley"],
-    }
-    caption = (
-        f"{len(rows)} of {len(comparison):,} variables." if len(rows) < len(comparison) else ""
-    )
-    frame = pd.DataFrame(columns, rows.index)
-    return Table.from_frame(frame, caption, "Variable", rows["is_changed"], [None, None, None, 2])
+    frame = rows[["Observed", "Expected", "Typical"]]
+    if len(comparison) > 1:
+        frame["Shapley value"] = rows["shapley"]
+    caption = describe_truncation(len(rows), len(comparison), " variables")
+    return Table.from_frame(frame, caption, "Variable", rows["is_changed"], [2] * 4)

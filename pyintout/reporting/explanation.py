@@ -1,28 +1,35 @@
 """The report of `explain` and `explain_groups`."""
 
 from collections.abc import Callable
-from itertools import islice
 
 import numpy as np
 import pandas as pd
 
 from pyintout._utils.arrays import BoolArray, IndexArray
-from pyintout._utils.messages import format_count, format_label, format_labels
+from pyintout._utils.messages import format_cell, format_count, format_label, format_labels
 from pyintout.intervals.latent.moments import Latent
+from pyintout.plots.counterfactual import find_changes
 from pyintout.plots.distances import plot_interval_dist
-from pyintout.plots.inputs import (
-    AnyExplanation,
-)
+from pyintout.plots.inputs import AnyExplanation, list_fits
 from pyintout.plots.timeline import draw_timeline, get_max_searched_count, parse_timestamps
-from pyintout.reporting.cards import build_card, get_key_columns
+from pyintout.reporting.cards import build_card, get_context_columns
 from pyintout.reporting.figures import render_figure
-from pyintout.reporting.page import MAX_ROWS, Page, Section, Table, describe_data
-from pyintout.shapley.explanation import Explanation
+from pyintout.reporting.page import (
+    MAX_ROWS,
+    EmbeddedFigure,
+    Page,
+    Section,
+    Table,
+    describe_data,
+    describe_truncation,
+)
+from pyintout.robust.fit import ArrayFit
 from pyintout.shapley.group_results import GroupedExplanation
 
 # The complete lists of rows and groups stop here, at about 5 MB of HTML.
 MAX_LISTED_ROWS = 20_000
 _MAX_CARDS = 10
+_MAX_UNUSED_COLUMNS = 50
 _MAX_LATENT_VALUES = 2_000
 # The distance plot is logarithmic if a distance exceeds this multiple of its limit.
 _MIN_LOG_SCALE_RATIO = 8
@@ -33,18 +40,19 @@ _DISTANCE_DEFINITION = (
 _UNJUDGED_SECTION = "Rows that were not judged", "These rows are neither outliers nor inliers."
 _INCOMPLETE_SECTION = (
     "Incomplete rows",
-    "These rows are not part of the fit. Each is judged on the variables that it has, against a "
-    "limit that is scaled to their number.",
+    "Each is judged on the variables that it has, against a limit that is scaled to their number.",
 )
-_CARD_INTRODUCTION = (
+_CHANGES_TEXT = (
     "Each card starts with the fewest variables that would have to change to bring the row within "
-    "its limit, and the values expected from its other variables.",
+    "its limit, and the values expected from its other variables."
+)
+_SHAPLEY_TEXT = (
     "The Shapley values split the row's d² among the variables. The heat map splits them further "
     "among pairs: a red pair departs from the typical row against its correlation, and a blue "
     "pair departs as its correlation predicts. The variable with the largest Shapley value is not "
-    "always one to change.",
+    "always one to change."
 )
-_MAX_VARIABLES = 20
+_MAX_TIMELINE_VARIABLES = 20
 # Allows for months of different lengths, and for daylight saving time.
 _MAX_GAP_RATIO = 1.5
 
@@ -53,23 +61,28 @@ def build_explanation_page(
     result: AnyExplanation, format_message: Callable[[Warning], str]
 ) -> Page:
     """Build the page: the rule, the verdicts, a card per outlier, and the list of all rows."""
-    verdicts = result.to_frame()
+    input_index, timestamps = result.data.index, parse_timestamps(result.data.index)
+    # The distance plot needs the input's labels for a time axis; everything else tells rows apart.
+    plotted, result = result, result.with_unique_labels()
+    verdicts, fits, outliers = result.to_frame(), list_fits(result), result.sort_outliers()
     is_judged = result.is_judged.to_numpy()
     is_incomplete = is_judged & result.data.missing_mask.any(axis=1)
-    outliers = result.sort_outliers()
-    searched_rows = outliers[: get_max_searched_count(result)]
-    changes = result.find_counterfactuals(result.data.index[searched_rows])
-    title = "Outliers" if result.data.is_points else "Outliers in interval data"
-    if isinstance(result, Explanation):
-        rule = _describe_rule(result, format_message)
-        group_sections = []
-    else:
+    changes = find_changes(result, outliers[: get_max_searched_count(result)])
+    title = "Outliers" if result.is_points else "Outliers in interval data"
+    if result.data.shape[1] == 1:
+        verdicts["top_variable"] = None
+    group_sections = []
+    if isinstance(result, GroupedExplanation):
         title += ", by group"
-        rule = [_DISTANCE_DEFINITION, *_describe_group_rules(result, format_message)]
-        group_sections = [_build_group_section(result)]
+        group_sections.append(_build_group_section(result))
     sections = [
-        _build_verdict_section(result, verdicts, outliers, changes, rule),
-        *build_timeline_sections(result, changes),
+        Section(
+            "Verdicts",
+            _describe_method(result, fits, format_message),
+            _render_distances(result if timestamps is None else plotted),
+            _build_outlier_table(result, verdicts, outliers, changes) if len(outliers) else None,
+        ),
+        *_build_timeline_sections(result, input_index, timestamps, changes),
         *group_sections,
         *_build_subset_sections(verdicts[~is_judged], *_UNJUDGED_SECTION),
         *_build_card_sections(result, verdicts, outliers, changes),
@@ -77,7 +90,7 @@ def build_explanation_page(
         _build_row_list_section(verdicts),
     ]
     summary = _summarize_verdicts(len(outliers), is_judged, is_incomplete)
-    return Page(title, summary, result.notes, sections, _list_settings(result))
+    return Page(title, summary, result.notes, sections, _list_settings(result, fits))
 
 
 def _summarize_verdicts(outlier_count: int, is_judged: BoolArray, is_incomplete: BoolArray) -> str:
@@ -90,52 +103,54 @@ def _summarize_verdicts(outlier_count: int, is_judged: BoolArray, is_incomplete:
     return summary
 
 
-def _describe_rule(result: Explanation, format_message: Callable[[Warning], str]) -> list[str]:
-    text = result.describe_rule(format_message)
-    threshold = result.fit.threshold
-    assert threshold is not None
-    if result.cutoff == "farness" and (result.limit == threshold.limit).any():
-        rate = 100 * (1 - result.cutoff_lvl)
-        text += f" This rule flags about {rate:.2g} % of the fitted rows even if they are clean."
-    return [_DISTANCE_DEFINITION, text]
-
-
-def _describe_group_rules(
-    result: GroupedExplanation, format_message: Callable[[Warning], str]
+def _describe_method(
+    result: AnyExplanation, fits: list[ArrayFit], format_message: Callable[[Warning], str]
 ) -> list[str]:
-    keys = format_labels(result.fit.key_names, 8, style="prose")
-    rules = result.describe_rule(format_message)
-    return [f"Each group of {keys} has its own fit and limit. {rules}"]
-
-
-def _build_verdict_section(
-    result: AnyExplanation,
-    verdicts: pd.DataFrame,
-    outliers: IndexArray,
-    changes: pd.DataFrame,
-    rule: list[str],
-) -> Section:
-    figures = []
-    # The card of a single row already shows its distance against the limit.
-    if result.is_judged.sum() > 1:
-        log_scale = np.nanmax(result.limit_ratio.to_numpy()) > _MIN_LOG_SCALE_RATIO
-        description = "Each row's d², and its limit"
-        figures.append(
-            render_figure(plot_interval_dist, (9, 3.8), description, result, log_scale=log_scale)
+    """Return paragraphs on the rule, its limits, the result's remarks and the unused columns."""
+    rule = result.describe_rule(format_message)
+    thresholds = [fit.threshold for fit in fits if fit.threshold]
+    if isinstance(result, GroupedExplanation):
+        keys = format_labels(result.fit.key_names, 8, style="prose")
+        rule = f"Each group of {keys} has its own fit and limit. {rule}"
+    elif result.cutoff == "farness" and (result.limit == thresholds[0].limit).any():
+        rate = 100 * (1 - result.cutoff_lvl)
+        rule += f" This rule flags about {rate:.2g} % of the fitted rows even if they are clean."
+    isolated_limits = [x.isolated_limit for x in thresholds if x.isolated_limit != x.limit]
+    if result.limit.dropna().isin(isolated_limits).any():
+        rule += (
+            " A long tail of distances raises the limit, except for a row with an isolated value: "
+            "one that is far beyond the other values of its variable."
         )
-    if not len(outliers):
-        return Section("Verdicts", rule, figures)
+    unused_names = format_labels(result.unused_columns, _MAX_UNUSED_COLUMNS)
+    unused = f"Columns not used: {unused_names}." if unused_names else ""
+    return [_DISTANCE_DEFINITION, rule, *result.remarks, unused]
+
+
+def _render_distances(result: AnyExplanation) -> list[EmbeddedFigure]:
+    # The card of a single row already shows its distance against the limit.
+    if result.is_judged.sum() < 2:
+        return []
+    log_scale = result.limit_ratio.max() > _MIN_LOG_SCALE_RATIO
+    description = "Each row's d², and its limit"
+    return [render_figure(plot_interval_dist, (9, 3.8), description, result, log_scale=log_scale)]
+
+
+def _build_outlier_table(
+    result: AnyExplanation, verdicts: pd.DataFrame, outliers: IndexArray, changes: pd.DataFrame
+) -> Table:
     rows = outliers[:MAX_ROWS]
-    change_rows = verdicts.index.get_indexer(changes.index)
-    changed_names = [
-        format_labels(changes["variable"][change_rows == row], 8, style="prose") for row in rows
-    ]
+    cells = {"Variables to change": changes["variable"]}
+    if "value" in changes:
+        cells |= {name.title(): changes[name].map(format_cell) for name in ("value", "expected")}
+    columns = {
+        header: [format_labels(column[changes.index == row], 8, style="prose") for row in rows]
+        for header, column in cells.items()
+    }
     searched_count = get_max_searched_count(result)
-    changed_names[searched_count:] = ["not computed"] * (len(rows) - searched_count)
+    columns["Variables to change"][searched_count:] = ["not computed"] * len(rows[searched_count:])
     caption = "The outliers, by descending ratio of d² to the limit."
-    caption += _describe_truncation(len(rows), len(outliers))
-    table = _build_verdict_table(verdicts.iloc[rows], caption, changed_names)
-    return Section("Verdicts", rule, figures, table)
+    caption += describe_truncation(len(rows), len(outliers))
+    return _build_verdict_table(verdicts.iloc[rows], caption, columns)
 
 
 def _build_group_section(result: GroupedExplanation) -> Section:
@@ -151,7 +166,7 @@ def _build_group_section(result: GroupedExplanation) -> Section:
     }
     frame = _drop_empty_columns(rows[list(headers)].rename(columns=headers))
     caption = "Groups that were not judged come first, then those with the most outliers."
-    caption += _describe_truncation(len(rows), len(groups))
+    caption += describe_truncation(len(rows), len(groups))
     table = Table.from_frame(frame, caption, "Group")
     return Section(f"Groups ({len(groups):,})", table=table, is_collapsed=len(rows) > MAX_ROWS)
 
@@ -160,7 +175,7 @@ def _build_subset_sections(verdicts: pd.DataFrame, heading: str, text: str) -> l
     if verdicts.empty:
         return []
     rows = verdicts.head(MAX_ROWS)
-    table = _build_verdict_table(rows, _describe_truncation(len(rows), len(verdicts)))
+    table = _build_verdict_table(rows, describe_truncation(len(rows), len(verdicts)))
     return [Section(f"{heading} ({len(verdicts):,})", text, table=table)]
 
 
@@ -177,12 +192,9 @@ def _build_card_sections(
         # Without outliers, the farthest row shows how close the data comes to the limit.
         heading = "The farthest row"
         rows = np.array([np.nanargmax(result.limit_ratio.to_numpy())])
-    change_rows = verdicts.index.get_indexer(changes.index)
-    sections = [Section(heading, _CARD_INTRODUCTION[not len(outliers) :])]
-    for row in rows:
-        row_changes = changes[change_rows == row]
-        sections.append(build_card(result, verdicts.index[row], verdicts.iloc[row], row_changes))
-    return sections
+    text = [_CHANGES_TEXT if len(outliers) else "", _SHAPLEY_TEXT]
+    cards = [build_card(result, x, verdicts.iloc[x], changes[changes.index == x]) for x in rows]
+    return [Section(heading, text if result.data.shape[1] > 1 else ""), *cards]
 
 
 def _build_row_list_section(verdicts: pd.DataFrame) -> Section:
@@ -199,54 +211,51 @@ def _build_row_list_section(verdicts: pd.DataFrame) -> Section:
 
 
 def _build_verdict_table(
-    verdicts: pd.DataFrame, caption: str, changed_names: list[str] | None = None
+    verdicts: pd.DataFrame, caption: str, changes: dict[str, list[str]] | None = None
 ) -> Table:
     reasons = verdicts["not_judged_reason"].astype(str)
     is_judged = reasons == ""
-    keys = verdicts[get_key_columns(verdicts.columns)].astype(object)
-    columns = {
+    context = verdicts[get_context_columns(verdicts.columns)]
+    columns: dict[str, object] = {
         "Verdict": verdicts["side"].astype(str).map(_VERDICTS).where(is_judged, "not judged"),
         "Reason": reasons,
         "d²": verdicts["distance"],
         "Limit": verdicts["limit"],
-        "Variables to change": changed_names,
-        "Top variable": None if changed_names else verdicts["top_variable"],
+        **(changes or {"Top variable": verdicts["top_variable"]}),
         "Top pair": verdicts["top_pair"],
         "Missing": verdicts["missing_variables"],
     }
     frame = _drop_empty_columns(pd.DataFrame(columns, verdicts.index))
-    decimals = [None] * keys.shape[1] + [2] * frame.shape[1]
+    decimals = [None] * context.shape[1] + [2] * frame.shape[1]
     # Highlighting carries no information in a table of outliers alone.
-    highlighted = None if changed_names else verdicts["is_outlier"]
-    return Table.from_frame(pd.concat([keys, frame], axis=1), caption, "Row", highlighted, decimals)
+    highlighted = () if changes else verdicts["is_outlier"]
+    frame = pd.concat([context, frame], axis=1)
+    return Table.from_frame(frame, caption, "Row", highlighted, decimals)
 
 
 def _drop_empty_columns(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.loc[:, (frame.notna() & (frame != "")).any()]
 
 
-def _describe_truncation(listed_count: int, total_count: int) -> str:
-    return f" The first {listed_count:,} of {total_count:,}." if listed_count < total_count else ""
-
-
-def _list_settings(result: AnyExplanation) -> dict[str, str]:
+def _list_settings(result: AnyExplanation, fits: list[ArrayFit]) -> dict[str, str]:
     settings = {"Data": describe_data(result.data)}
-    if not result.data.is_points:
+    if not result.is_points:
         settings["Latent variables"] = _describe_latent(result.fit.latent or result.data.latent)
     if isinstance(result, GroupedExplanation):
-        settings["Fit"] = f"one for each of {format_count(len(result.fit), 'group')}"
-        seeds = [fit.seed for fit in islice(result.fit.values(), 20) if fit.seed is not None]
-        return settings | ({"Seed": str(seeds[0])} if seeds else {})
-    fit = result.fit
-    method = "calibrated"
-    if fit.cutoff != "calibrated":
-        method = f"imcd(m={fit.m}, cutoff={fit.cutoff!r}, cutoff_lvl={fit.cutoff_lvl})"
-    return settings | {
-        "Fit": f"{method}; estimated from {int(fit.final_z.sum()):,} of "
-        f"{format_count(len(fit.final_z), 'complete row')}",
-        "Seed": "none recorded" if fit.seed is None else str(fit.seed),
-        "Verdicts": f"cutoff={result.cutoff!r}, cutoff_lvl={result.cutoff_lvl!r}",
-    }
+        settings["Fit"] = f"one for each of {format_count(len(fits), 'group')}"
+    else:
+        (fit,) = fits
+        method = "calibrated"
+        if fit.cutoff != "calibrated":
+            method = f"imcd(m={fit.m}, cutoff={fit.cutoff!r}, cutoff_lvl={fit.cutoff_lvl})"
+        # Only a fit with scales uses incomplete rows.
+        rows = format_count(len(fit.final_z), "row" if fit.geometry.scales else "complete row")
+        settings["Fit"] = f"{method}; estimated from {fit.final_z.sum():,} of {rows}"
+        settings["Verdicts"] = f"cutoff={result.cutoff!r}, cutoff_lvl={result.cutoff_lvl!r}"
+    # A fit with scales draws no random numbers.
+    if seeds := [fit.seed for fit in fits if not fit.geometry.scales]:
+        settings["Seed"] = "none recorded" if seeds[0] is None else str(seeds[0])
+    return settings
 
 
 def _describe_latent(latent: Latent) -> str:
@@ -257,26 +266,32 @@ def _describe_latent(latent: Latent) -> str:
     return f"{text}, latent_param={[values.tolist() for values in parameters]}"
 
 
-def build_timeline_sections(result: AnyExplanation, changes: pd.DataFrame) -> list[Section]:
+def _build_timeline_sections(
+    result: AnyExplanation,
+    index: pd.Index,
+    timestamps: pd.DatetimeIndex | None,
+    changes: pd.DataFrame,
+) -> list[Section]:
     """Return the timeline section; none unless there are several dates and something to mark."""
-    timestamps = parse_timestamps(result.data.index)
     if timestamps is None or timestamps.nunique() < 2:
         return []
     if changes.empty and not result.data.missing_mask.any():
         return []
-    size = (9, 1.1 + 0.28 * min(result.data.shape[1], _MAX_VARIABLES))
+    size = (9, 1.1 + 0.28 * min(result.data.shape[1], _MAX_TIMELINE_VARIABLES))
     description = "The variables to change, and the missing ones, by date"
-    figure = render_figure(draw_timeline, size, description, result, changes, top=_MAX_VARIABLES)
+    figure = render_figure(
+        draw_timeline, size, description, result, timestamps, changes, top=_MAX_TIMELINE_VARIABLES
+    )
     text = "Each triangle marks a variable that would have to change on an outlier's date."
-    table = _build_episode_table(result, timestamps, changes) if result.is_outlier.any() else None
+    has_outliers = result.is_outlier.any()
+    table = _build_episode_table(result, index, timestamps, changes) if has_outliers else None
     return [Section("Timeline", text, [figure], table)]
 
 
 def _build_episode_table(
-    result: AnyExplanation, timestamps: pd.DatetimeIndex, changes: pd.DataFrame
+    result: AnyExplanation, index: pd.Index, timestamps: pd.DatetimeIndex, changes: pd.DataFrame
 ) -> Table:
     """List the runs of outliers in consecutive periods, longest first."""
-    index = result.data.index
     rows = np.flatnonzero(result.is_outlier)
     period = np.median(np.diff(np.unique(timestamps)))
     outliers = pd.DataFrame(
@@ -298,7 +313,7 @@ def _build_episode_table(
     )
     episode_count = len(episodes)
     episodes = episodes.sort_values(["Outliers", "peak"], ascending=False).head(MAX_ROWS)
-    change_episode_ids = episode_ids.loc[index.get_indexer(changes.index)].to_numpy()
+    change_episode_ids = episode_ids.loc[changes.index].to_numpy()
     episodes["Variables to change"] = [
         format_labels(
             changes["variable"][change_episode_ids == key].value_counts().index, 4, style="prose"
@@ -309,8 +324,7 @@ def _build_episode_table(
         episodes = episodes.drop(columns="Series")
     episodes = episodes.rename(columns={"peak": "Largest d² / limit"}).set_index("From")
     caption = "Runs of outliers in consecutive periods, longest first."
-    if len(episodes) < episode_count:
-        caption += f" The first {len(episodes)} of {episode_count:,}."
+    caption += describe_truncation(len(episodes), episode_count)
     return Table.from_frame(episodes, caption, "From", decimals=[2] * episodes.shape[1])
 
 

@@ -34,12 +34,13 @@ class EmbeddedFigure:
 
 @dataclass(frozen=True)
 class Table:
-    """Formatted cells. Each row is its cells, label first, and whether it is highlighted."""
+    """Formatted cells, label first, with optional flags for the rows and for the columns."""
 
     caption: str
     header: list[str]
-    rows: list[tuple[list[str], bool]]
-    is_numeric: list[bool]
+    rows: Sequence[Sequence[str]]
+    is_highlighted: Sequence[bool] = ()
+    is_numeric: Sequence[bool] = ()
 
     @classmethod
     def from_frame(
@@ -47,22 +48,18 @@ class Table:
         frame: pd.DataFrame,
         caption: str,
         label_header: str,
-        highlighted: Iterable[bool] | None = None,
+        highlighted: Iterable[bool] = (),
         decimals: Sequence[int | None] = (),
     ) -> Self:
         """Format `frame`. `highlighted` has a flag per row, and `decimals` a count per column."""
-        flags = [False] * len(frame) if highlighted is None else list(highlighted)
         column_decimals = [*decimals, *[None] * frame.shape[1]]
         rows = [
             [format_label(label), *map(format_cell, values, column_decimals, strict=False)]
             for label, *values in frame.astype(object).itertuples(name=None)
         ]
-        return cls(
-            caption,
-            [label_header, *map(format_label, frame.columns)],
-            list(zip(rows, flags, strict=True)),
-            [False, *(dtype.kind in "iuf" for dtype in frame.dtypes)],
-        )
+        header = [label_header, *map(format_label, frame.columns)]
+        is_numeric = [False, *(dtype.kind in "iuf" for dtype in frame.dtypes)]
+        return cls(caption, header, rows, list(highlighted), is_numeric)
 
 
 @dataclass(frozen=True)
@@ -91,6 +88,11 @@ class Page:
     notes: Sequence[str]
     sections: list[Section]
     settings: dict[str, str]
+
+
+def describe_truncation(count: int, total_count: int, noun: str = "") -> str:
+    """Return the end of a caption for `count` of `total_count` rows; empty if that is all."""
+    return f" The first {count:,} of {total_count:,}{noun}." if count < total_count else ""
 
 
 def format_sentence(message: str) -> str:

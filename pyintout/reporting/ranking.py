@@ -14,7 +14,15 @@ from pyintout.ranking.details import DETAIL_COLUMNS
 from pyintout.ranking.neighbor_distance import CONTRIBUTION_PREFIX, NEIGHBOR_COLUMNS
 from pyintout.ranking.result import Ranking, argsort_descending
 from pyintout.reporting.figures import render_figure
-from pyintout.reporting.page import MAX_COLUMNS, MAX_ROWS, Page, Section, Table, describe_data
+from pyintout.reporting.page import (
+    MAX_COLUMNS,
+    MAX_ROWS,
+    Page,
+    Section,
+    Table,
+    describe_data,
+    describe_truncation,
+)
 
 _HIGHLIGHTED_ROW_COUNT = 5
 _MAX_DEVIATION_ROWS = 50
@@ -79,50 +87,32 @@ def build_ranking_page(result: Ranking) -> Page:
     )
 
 
-def build_grouped_ranking_page(table: pd.DataFrame) -> Page:
+def build_table_page(table: pd.DataFrame) -> Page:
     """Return the page with the highest rows of all groups, and every other column of `table`."""
-    if set(NEIGHBOR_COLUMNS) <= set(table.columns):
-        return _build_neighbor_page(table)
-    has_details = set(DETAIL_COLUMNS) <= set(table.columns)
-    result_names = ["score", "rank", *(DETAIL_COLUMNS if has_details else ())]
-    rows = _RowTables(table[result_names], table.drop(columns=result_names), None, "Rank in group")
-    scored_count = int(table["score"].count())
-    sentences = [
-        f"{format_count(scored_count, 'row')} ranked, each within its group.",
-        rows.describe_top_row(),
-    ]
-    if scored_count < len(table):
-        sentences.append(
-            f"No score for {format_count(len(table) - scored_count, 'row')}: the group has too "
+    has_neighbors = set(NEIGHBOR_COLUMNS) <= set(table.columns)
+    details = DETAIL_COLUMNS if set(DETAIL_COLUMNS) <= set(table.columns) else ()
+    names = ["score", "rank", *(NEIGHBOR_COLUMNS if has_neighbors else details)]
+    contributions = [x for x in table if has_neighbors and str(x).startswith(CONTRIBUTION_PREFIX)]
+    variables = table[contributions] if len(contributions) > 1 else None
+    kept = table.drop(columns=names + contributions)
+    rows = _RowTables(table[names], kept, variables, "Rank in group")
+    scored_count, notes = int(table["score"].count()), rows.list_tie_notes()
+    scope = "" if has_neighbors else ", each within its group"
+    summary = f"{format_count(scored_count, 'row')} ranked{scope}. {rows.describe_top_row()}"
+    if has_neighbors:
+        reasons = table["not_judged_reason"][table["score"].isna()].astype(str).value_counts()
+        notes += [f"No score for {format_count(n, 'row')} {x}." for x, n in reasons.items()]
+    elif scored_count < len(table):
+        summary += (
+            f" No score for {format_count(len(table) - scored_count, 'row')}: the group has too "
             "few rows, the key is missing, or values are missing or infinite."
         )
     return Page(
-        "Outlier ranking within groups",
-        " ".join(sentences),
-        rows.list_tie_notes(),
+        "Outlier ranking by neighbors" if has_neighbors else "Outlier ranking within groups",
+        summary,
+        notes,
         rows.build_sections() if scored_count else [],
         {"Table": describe_data(table)} | _describe_options(table.attrs.get("options", {})),
-    )
-
-
-def _build_neighbor_page(table: pd.DataFrame) -> Page:
-    options = table.attrs.get("options", {})
-    result_names = ["score", "rank", *NEIGHBOR_COLUMNS]
-    contribution_names = [x for x in table if str(x).startswith(CONTRIBUTION_PREFIX)]
-    rows = _RowTables(
-        table[result_names],
-        table.drop(columns=[*result_names, *contribution_names]),
-        table[contribution_names] if len(contribution_names) > 1 else None,
-        "Rank in group",
-    )
-    scored_count = int(table["score"].count())
-    reason_counts = table["not_judged_reason"][table["score"].isna()].astype(str).value_counts()
-    return Page(
-        "Outlier ranking by neighbors",
-        f"{format_count(scored_count, 'row')} ranked. {rows.describe_top_row()}",
-        [f"No score for {format_count(n, 'row')} {reason}." for reason, n in reason_counts.items()],
-        rows.build_sections() if scored_count else [],
-        {"Table": describe_data(table)} | _describe_options(options),
     )
 
 
@@ -197,8 +187,7 @@ class _RowTables:
         return sections
 
     def _build_table(self, indices: IndexArray, caption: str) -> Table:
-        if len(indices) < len(self._results):
-            caption += f" The first {len(indices)} of {len(self._results):,} rows."
+        caption += describe_truncation(len(indices), len(self._results), " rows")
         names = [name for name in _RESULT_COLUMNS if name in self._results]
         headers = {name: _RESULT_COLUMNS[name][0] for name in names} | {"rank": self._rank_header}
         for variable in self._constant_variables:

@@ -39,6 +39,7 @@ def build_verification_page(result: Audit | Verification) -> Page:
     subject = (
         f" of {format_label(scripts.pop())}" if len(scripts) == 1 and None not in scripts else ""
     )
+    has_files = len(audit.sources) > 1
     sections = [
         _build_function_section(audit),
         *_iter_chain_sections(audit),
@@ -46,15 +47,10 @@ def build_verification_page(result: Audit | Verification) -> Page:
         *_iter_unexplained_sections(audit),
         *_iter_known_difference_sections(audit),
         Section("All calls", _METHOD, table=_build_call_table(audit)),
-        Section("Files", table=_build_file_table(audit.sources)),
+        *([Section("Files", table=_build_file_table(audit.sources))] if has_files else []),
         Section("Environments", table=_build_environment_table(audit.sources)),
     ]
-    if not audit.sources:
-        del sections[-2]
-    settings = {}
-    if len(audit.sources) == 1:
-        del sections[-2]
-        settings = _describe_source(audit.sources[0])
+    settings = _describe_source(audit.sources[0]) if len(audit.sources) == 1 else {}
     title = f"Verification{subject} against R"
     notes = [str(failure.error) for failure in list_failures(audit)]
     return Page(title, f"{audit.summary}.", notes, sections, settings)
@@ -67,15 +63,14 @@ def _format_size(value: float) -> str:
 def _build_function_section(audit: Audit) -> Section:
     functions = audit.summarize_functions()
     rows = [
-        (
-            [format_label(name), *(f"{x:,}" for x in counts), _format_size(worst)],
-            counts[0] > counts[1],
-        )
+        [format_label(name), *(f"{x:,}" for x in counts), _format_size(worst)]
         for name, *counts, worst in functions.itertuples(name=None)
     ]
     header = ["Function", *map(str.capitalize, functions.columns[:-1]), "Worst relative difference"]
+    has_difference = list(functions.iloc[:, 0] > functions.iloc[:, 1])
     is_numeric = [False, *[True] * functions.shape[1]]
-    return Section("Functions", table=Table("Calls by verdict.", header, rows, is_numeric))
+    table = Table("Calls by verdict.", header, rows, has_difference, is_numeric)
+    return Section("Functions", table=table)
 
 
 def _iter_chain_sections(audit: Audit) -> Iterator[Section]:
@@ -152,11 +147,11 @@ def _iter_known_difference_sections(audit: Audit) -> Iterator[Section]:
 def _build_mismatch_table(call: Verification) -> Table | None:
     fields = call.to_frame().query("verdict == 'differs'")
     rows = [
-        ([str(name), format_label(where or "–"), format_label(r), format_label(python)], False)
+        [str(name), format_label(where or "–"), format_label(r), format_label(python)]
         for name, where, r, python in fields[["where", "r", "python"]].itertuples(name=None)
     ]
     caption = "The worst entry of each field that differs in that call."
-    return Table(caption, ["Field", "Where", "R", "Python"], rows, [False] * 4) if rows else None
+    return Table(caption, ["Field", "Where", "R", "Python"], rows) if rows else None
 
 
 def _build_call_table(audit: Audit) -> Table:
@@ -175,13 +170,10 @@ def _build_call_table(audit: Audit) -> Table:
         "Note": calls["note"].map(format_label) if calls["note"].any() else None,
     }
     shown = {name: column.tolist() for name, column in columns.items() if column is not None}
-    rows = [
-        (list(cells), not call.reproduced)
-        for call, *cells in zip(audit, *shown.values(), strict=True)
-    ]
+    rows = list(zip(*shown.values(), strict=True))
     is_numeric = [name in ("Line", "Difference", "Relative", "Tolerance") for name in shown]
     caption = f"{format_count(len(rows), 'call')}, in the order they ended in R."
-    return Table(caption, list(shown), rows, is_numeric)
+    return Table(caption, list(shown), rows, [not call.reproduced for call in audit], is_numeric)
 
 
 def _describe_source(source: Source) -> dict[str, str]:
@@ -195,14 +187,13 @@ def _describe_source(source: Source) -> dict[str, str]:
 
 def _build_file_table(sources: Sequence[Source]) -> Table:
     rows = [
-        (
-            [str(x.path), x.sha256 or "unusable", x.script or "–", x.script_sha256 or "–"],
-            not x.sha256,
-        )
+        [str(x.path), x.sha256 or "unusable", x.script or "–", x.script_sha256 or "–"]
         for x in sources
     ]
     header = ["File", "SHA-256 of the file", "Script", "SHA-256 of the script"]
-    return Table(f"{format_count(len(rows), 'file')}.", header, rows, [False] * 4)
+    return Table(
+        f"{format_count(len(rows), 'file')}.", header, rows, [not x.sha256 for x in sources]
+    )
 
 
 def _build_environment_table(sources: Sequence[Source]) -> Table:
@@ -212,8 +203,8 @@ def _build_environment_table(sources: Sequence[Source]) -> Table:
         if source.sha256
     )
     rows = [
-        (["Recorded", name or "not recorded", versions or "not recorded"], False)
+        ["Recorded", name or "not recorded", versions or "not recorded"]
         for name, versions in r_environments
     ]
-    rows.append((["Verified", f"{platform.machine()} {platform.system()}", list_versions()], False))
-    return Table("Where the calls ran.", ["Step", "Platform", "Versions"], rows, [False] * 3)
+    rows.append(["Verified", f"{platform.machine()} {platform.system()}", list_versions()])
+    return Table("Where the calls ran.", ["Step", "Platform", "Versions"], rows)

@@ -13,7 +13,7 @@ from pyintout.exceptions import InputError, InputTypeError, Parameter
 from pyintout.ranking.result import Ranking
 from pyintout.reporting.explanation import build_explanation_page
 from pyintout.reporting.page import Page, describe_file, format_sentence, list_versions
-from pyintout.reporting.ranking import build_grouped_ranking_page, build_ranking_page
+from pyintout.reporting.ranking import build_ranking_page, build_table_page
 from pyintout.shapley.explanation import Explanation
 from pyintout.shapley.group_results import GroupedExplanation
 from pyintout.tables.frames import to_pandas
@@ -40,9 +40,9 @@ def report(
     Parameters
     ----------
     result : Explanation, GroupedExplanation, Ranking, DataFrame, Audit or Verification
-        From `explain`, `explain_groups`, `outliers_ranking`, `outliers_ranking_by`, `verify` or
-        `compare_results`. A ranking table's other columns are shown too, such as those of
-        `keep_columns` and `details`. A verification lists every call.
+        From `explain`, `explain_groups`, `outliers_ranking`, `outliers_ranking_by`,
+        `rank_by_neighbors`, `verify` or `compare_results`. Kept columns are shown, and so are a
+        ranking table's other columns. A verification lists every call.
     path : str or path-like
         Replaced only once the whole report is written.
     inputs : path or paths, optional
@@ -105,9 +105,9 @@ def build_page(result: object, format_message: Callable[[Warning], str]) -> Page
         return build_verification_page(result)
     table = to_pandas(result)
     if isinstance(table, pd.DataFrame) and {"score", "rank"} <= set(table.columns):
-        return build_grouped_ranking_page(table)
+        return build_table_page(table)
     raise InputTypeError(
         t"{Parameter('result')} must come from explain, explain_groups, outliers_ranking, "
-        t"outliers_ranking_by (a DataFrame with score and rank; compute a Dask one first), "
-        t"verify or compare_results; got {type(result).__name__}"
+        t"outliers_ranking_by or rank_by_neighbors (a DataFrame with score and rank; compute a "
+        t"Dask one first), verify or compare_results; got {type(result).__name__}"
     )

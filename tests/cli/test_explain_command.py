@@ -60,7 +60,7 @@ def test_default_verdict_finds_a_masked_outlier_and_names_the_option_for_aidas_r
     process = run("explain", "few.csv")
     assert_matches_result(process.table(), po.explain(po.int_data(table)))
     assert process.table()["is_outlier"].iloc[0]
-    assert "calibrated fit at 0.995, because 12 rows are too few" in process.err
+    assert "calibrated fit at 0.995, because there are too few rows" in process.err
     assert "For AIDA's rule, pass --cutoff farness." in process.err
     assert "(farness at 0.95)" in run("explain", "few.csv", "--cutoff", "farness").err
 
@@ -107,8 +107,8 @@ def test_incomplete_and_empty_rows_are_listed(run):
 def test_points_are_explained(run):
     table = CARDS.microdata[VARIABLES][:100]
     table.to_csv("points.csv", index=False)
-    assert "--points" in run("explain", "points.csv").error()
     expected = po.explain(po.IntData.from_points(table))
+    assert_matches_result(run("explain", "points.csv").table(), expected)
     assert_matches_result(run("explain", "points.csv", "--points").table(), expected)
 
 
@@ -172,12 +172,11 @@ def test_report_has_the_schema_and_each_warning_once_in_terms_of_flags(run, tmp_
     [
         ("", "give either a file or --example"),
         ("absent.csv", "absent.csv: No such file"),
-        ("raw.csv", "--by"),
         ("reversed.csv", "--sort-bounds"),
         ("cards.csv --by label", "interval"),
         ("raw.csv --by Name --trim 0.9,0.1", "--trim must be"),
         ("raw.csv --by Name --min-count 0", "--min-count must be at least 1"),
-        ("raw.csv --by Name --fit-by Name", "each group has one row"),
+        ("raw.csv --by Name --fit-by Name", "otherwise a group has one row"),
         ("raw.csv --by Name,Month --frequency D", "'Month'"),
         ("raw.csv --by Name --frequency daily", "--frequency must be a pandas frequency"),
         ("raw.csv --by Name --frequency 0D", "--frequency must be a pandas frequency"),

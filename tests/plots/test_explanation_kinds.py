@@ -1,14 +1,21 @@
-"""The plots of calibrated, incomplete, point, wide and grouped explanations."""
+"""The plots of each kind of explanation, and of variables on a log scale."""
 
 from contextlib import nullcontext
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.dates import date2num
 
 import pyintout as po
 from pyintout import plots
-from tests.plots.explanations import KINDS, make_explanation, make_intervals
+from tests.plots.explanations import (
+    KINDS,
+    make_explanation,
+    make_intervals,
+    make_isolated_explanation,
+    make_skewed_table,
+)
 from tests.plots.inspection import (
     get_cutoff_levels,
     get_legend_labels,
@@ -36,7 +43,7 @@ def test_plot_has_finite_axis_limits_or_names_the_cause(name, kind):
         with pytest.raises(po.InputError, match=message):
             plot(result)
         return
-    is_singular = (name, kind) == ("plot_dist_dist", "constant")
+    is_singular = name == "plot_dist_dist" and kind in ("constant", "skewed")
     with pytest.warns(po.PyintoutWarning, match="singular") if is_singular else nullcontext():
         ax = plot(result)
     assert ax.has_data()
@@ -120,8 +127,87 @@ def test_counterfactual_plot_matches_variables_by_name():
 def test_counterfactual_plot_writes_points_as_numbers():
     result = make_explanation("points")
     observed, expected = map(float, get_strings(plots.plot_counterfactual(result).texts))
-    assert observed == round(result.data.center_values[0, 0], 2)
-    assert expected == round(result.find_counterfactuals()["expected_lower"].iloc[0], 2)
+    assert observed == float(f"{result.data.center_values[0, 0]:.6g}")
+    assert expected == round(result.find_counterfactuals()["expected"].iloc[0], 2)
+
+
+def test_counterfactual_plot_standardizes_the_logarithm_and_annotates_in_input_units():
+    result = make_explanation("skewed")
+    change, fit = result.find_counterfactuals().iloc[0], result.fit
+    ax = plots.plot_counterfactual(result)
+    values = change[["value", "expected"]].to_numpy(float)
+    logarithms = np.log(values + fit.scales.loc["v0", "shift"])
+    expected_x = (logarithms - fit.mean_c["v0"]) / np.sqrt(fit.cov.loc["v0", "v0"])
+    actual_x = [layer.get_offsets()[0, 0] for layer in get_scatter_layers(ax)[:2]]
+    np.testing.assert_allclose(actual_x, expected_x)
+    assert get_strings(ax.texts) == ["123457", f"{change['expected']:.3g}"]
+    assert sorted(get_strings(ax.get_yticklabels())) == ["v0 (log)", "v1 (log)", "v2", "zero"]
+
+
+def test_counterfactual_plot_expects_zero_for_a_variable_that_was_always_zero():
+    row = make_skewed_table().iloc[[5]].assign(zero=0.25)
+    ax = plots.plot_counterfactual(po.explain(row, fit=make_explanation("skewed").fit))
+    assert get_strings(ax.texts) == ["0.25", "0"]
+
+
+def test_variables_on_a_log_scale_get_logarithmic_axes_in_input_units():
+    result = make_explanation("skewed")
+    ax = plots.plot_scatter_int(result, variables=["v0", "v2"])
+    assert (ax.get_xscale(), ax.get_yscale()) == ("symlog", "linear")
+    np.testing.assert_array_equal(get_points(ax)[:, 0], np.sort(make_skewed_table()["v0"]))
+    assert (ax.get_xticks() >= 0).all()
+    assert plots.plot_intervals(result, variable="v1").get_yscale() == "symlog"
+    assert plots.plot_intervals(result.data, variable="v1").get_yscale() == "linear"
+
+
+def test_pairs_plot_has_ticks_at_equally_spaced_powers_of_ten():
+    ax = plots.plot_pairs_int(make_explanation("skewed"))
+    is_first_panel = ax.get_xticks() < 0.5
+    ticks = np.array(get_strings(ax.get_xticklabels()))[is_first_panel].astype(float)
+    slope, intercept = np.polyfit(np.log10(ticks), ax.get_xticks()[is_first_panel], 1)
+    assert len(ticks) > 2
+    np.testing.assert_allclose(slope * np.log10(ticks) + intercept, ax.get_xticks()[is_first_panel])
+    x = get_points(ax)[:, 0]
+    assert x[x < 0.5].max() == pytest.approx(slope * np.log10(123_456.7) + intercept)
+
+
+def test_classical_distances_use_the_scales_of_the_fit():
+    table = make_skewed_table()[["v0", "v1", "sparse"]]
+    result = po.explain(table)
+    logarithms = np.log(table + result.fit.scales["shift"])[["v0", "v1"]]
+    classical = po.imah_dist(po.IntData.from_points(logarithms), z=np.ones(200))
+    np.testing.assert_allclose(get_points(plots.plot_dist_dist(result))[:, 0], np.sort(classical))
+
+
+def test_limit_of_an_isolated_value_is_a_tick_and_not_a_second_line():
+    result = make_isolated_explanation()
+    threshold = result.fit.threshold
+    for plot in (plots.plot_interval_dist, plots.plot_dist_dist, plots.plot_bar_int_shapley):
+        ax = plot(result)
+        (ticks,) = (line for line in ax.lines if line.get_marker() == "_")
+        assert get_cutoff_levels(ax) == [threshold.limit]
+        assert set(ticks.get_ydata()) == {threshold.isolated_limit}
+        assert "Limit of the row" in get_legend_labels(ax)
+
+
+def test_repeated_label_selects_its_farthest_row():
+    table = make_intervals(is_points=True).lower[::-1]
+    result = po.explain(table.set_axis(pd.Index([*"ab" * 40])))
+    ax = plots.plot_counterfactual(result, "b")
+    assert ax.get_title("left") == "b (40)"
+    assert get_strings(ax.texts)[0] == f"{table.iloc[-1, 0]:.6g}"
+    heatmap = plots.plot_int_shapley_inter(result, row="b").collections[0]
+    np.testing.assert_allclose(heatmap.get_array()[:, -1], result.shapley.iloc[-1])
+
+
+def test_timeline_marks_ordinary_numbers_with_repeated_dates():
+    result = make_explanation("repeated")
+    ax = plots.plot_timeline(result)
+    assert get_legend_labels(ax)[0] == "Above expected"
+    assert get_scatter_layers(ax)[0].get_offsets()[0].tolist() == [
+        date2num(result.data.index[0]),
+        0,
+    ]
 
 
 def test_timeline_marks_changed_and_missing_variables_by_date():

@@ -1,10 +1,19 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import pyintout as po
 from pyintout.reporting import cards, explanation
-from tests.plots.explanations import KINDS, build_intervals, make_explanation, make_intervals
+from tests.plots.explanations import (
+    KINDS,
+    build_intervals,
+    make_explanation,
+    make_intervals,
+    make_isolated_explanation,
+    make_skewed_table,
+)
 from tests.reporting.parsing import ParsedReport
 from tests.synthetic import generate_intervals, replace_values
 
@@ -50,7 +59,7 @@ def test_report_lists_every_row_with_its_verdict(kind, write_report, monkeypatch
     result = make_explanation(kind)
     page = write_report(result, figures=True)
     rows = page.get_records(f"All rows ({len(result.data)})")
-    assert [row["Row"] for row in rows] == list(result.data.index.strftime("%Y-%m-%d"))
+    assert [row["Row"][:10] for row in rows] == list(result.data.index.strftime("%Y-%m-%d"))
     assert [row["Verdict"] == "outlier" for row in rows] == result.is_outlier.tolist()
     assert [row["Verdict"] != "not judged" for row in rows] == result.is_judged.tolist()
     first_outlier = page.get_records("Verdicts")[0]
@@ -60,7 +69,7 @@ def test_report_lists_every_row_with_its_verdict(kind, write_report, monkeypatch
 
 def test_report_states_the_calibrated_rule_and_how_to_get_aidas(write_report):
     text = write_report(make_explanation("calibrated")).text
-    assert "calibrated fit at 0.995, because 16 rows are too few" in text
+    assert "calibrated fit at 0.995, because there are too few rows per variable" in text
     assert "pass cutoff='farness'" in text
     assert "flags about" not in text
 
@@ -80,7 +89,7 @@ def test_incomplete_and_unjudged_rows_have_their_own_sections(write_report):
     assert unjudged["Row"] == "2024-01-08"
     assert unjudged["Reason"] == result.to_frame()["not_judged_reason"].iloc[7]
     assert [row["Missing"] for row in page.get_records("Incomplete rows (2)")] == ["v2", "v1"]
-    assert "The row is missing v2" in page.text
+    assert "The row is judged without v2" in page.text
 
 
 def test_report_with_no_judged_row_has_no_card(write_report):
@@ -93,8 +102,85 @@ def test_report_with_no_judged_row_has_no_card(write_report):
 def test_points_are_printed_as_numbers(write_report):
     result = make_explanation("points")
     variables = write_report(result).get_records("2024-01-01")
-    assert float(variables[0]["Observed"]) == round(result.data.center_values[0, 0], 2)
+    assert float(variables[0]["Observed"]) == float(f"{result.data.center_values[0, 0]:.6g}")
     assert not any("[" in cell for row in variables for cell in row.values())
+
+
+def test_log_scale_variables_are_printed_in_input_units(write_report):
+    result = make_explanation("skewed")
+    page, fit = write_report(result), result.fit
+    expected = result.find_counterfactuals()["expected"].iloc[0]
+    outlier = page.get_records("Verdicts")[0]
+    assert (outlier["Value"], outlier["Expected"]) == ("123457", f"{expected:.6g}")
+    card = {row["Variable"]: row for row in page.get_records("2024-01-01 (shop north)")}
+    assert set(card) == {"v0", "v1", "v2", "zero"}
+    assert card["zero"]["Typical"] == "0"
+    for name in ("v0", "v1"):
+        typical = np.exp(fit.mean_c[name]) - fit.scales.loc[name, "shift"]
+        assert float(card[name]["Typical"]) == pytest.approx(typical, rel=0.01)
+    assert f"v0 is 123457, higher than the expected {expected:.3g}." in page.text
+
+
+def test_nonnegative_variable_has_no_negative_typical_value(write_report):
+    result = po.explain(make_skewed_table()[["v0", "v1"]], log_scale=False)
+    fit = replace(result.fit, mean_c=result.fit.mean_c * [1, -1])
+    page = write_report(po.explain(result.data.head(1), fit=fit))
+    card = {row["Variable"]: row for row in page.get_records("2024-01-01")}
+    assert card["v1"]["Typical"] == "0"
+
+
+def test_report_has_remarks_unused_columns_and_kept_columns(write_report):
+    result = make_explanation("skewed")
+    page = write_report(result)
+    assert "On a log scale: 'v0' and 'v1'." in page.text
+    assert all(remark in page.text for remark in result.remarks)
+    assert "Columns not used: 'note'." in page.text
+    for heading in ("Verdicts", "All rows (200)"):
+        assert page.get_records(heading)[0]["shop"] == "north"
+
+
+def test_card_lists_the_kept_columns_that_its_heading_omits(write_report):
+    table = make_skewed_table()[["v0", "v1"]]
+    kept = pd.DataFrame({"a": "x", "b": None, "c": 1 / 3, "d": 4, "distance": "far"}, table.index)
+    page = write_report(po.explain(table, keep_columns=kept))
+    assert "2024-01-01 (a x, c 0.333333, d 4)" in page.sections
+    assert "Other columns: distance_ far." in page.text
+
+
+@pytest.mark.parametrize("is_grouped", [False, True])
+def test_one_variable_has_no_shapley_values_or_pairs(is_grouped, write_report):
+    table = pd.DataFrame({"price": [2.5] * 11 + [1e6]})
+    result = po.explain_groups(table, ["a"] * 12) if is_grouped else po.explain(table)
+    page = write_report(result, figures=True)
+    assert "price is 1000000, higher than the expected 2.5." in page.text
+    assert len(page.figures) == 2
+    assert [x for x in ("Shapley", "pair", "Top variable", "Seed") if x in page.text] == []
+
+
+def test_settings_say_which_rows_were_fitted_and_only_imcd_has_a_seed(write_report):
+    imcd_result = make_explanation("incomplete")
+    text = write_report(imcd_result).text
+    assert "of 77 complete rows" in text
+    assert "Seed0" in text
+    text = write_report(po.explain(imcd_result.data, cutoff="calibrated")).text
+    assert "of 79 rows" in text
+    assert [x for x in ("Seed", "not part of the fit") if x in text] == []
+
+
+def test_limit_of_isolated_values_is_described_only_if_a_row_has_it(write_report):
+    assert "isolated value" in write_report(make_isolated_explanation()).text
+    assert "isolated value" not in write_report(make_explanation("skewed")).text
+
+
+def test_rows_with_the_same_label_have_their_own_cards_on_one_time_axis(write_report):
+    table = make_intervals(is_points=True).lower
+    table.iloc[1, 2] -= 20
+    page = write_report(po.explain(table.set_axis(table.index[:40].repeat(2))))
+    changes = [page.get_records(x)[0]["Variable"] for x in ("2024-01-01", "2024-01-01 (2)")]
+    assert changes == ["v0", "v2"]
+    episode = page.get_records("Timeline")[0]
+    assert (episode["From"], episode["Outliers"]) == ("2024-01-01", "2")
+    assert "Feb" in page.figures[0]
 
 
 def test_grouped_report_lists_each_group_and_its_key_column(write_report):
