@@ -87,9 +87,14 @@ def compute_base_limit(prediction: PredictionLimit, level: float) -> float:
 
 
 def raise_limit(
-    distances: FloatArray, subset_mask: BoolArray, p: int, limit: float, level: float
+    distances: FloatArray,
+    subset_mask: BoolArray,
+    p: int,
+    limit: float,
+    level: float,
+    min_count: int = 0,
 ) -> float:
-    """Raise `limit` until only a few `distances` exceed it, or those separated from the rest."""
+    """Raise `limit` until few `distances` exceed it: those separated, or at least `min_count`."""
     if distances.max() <= limit:
         return limit
     # Otherwise the rows outside the subset would seem separated merely by being outside it.
@@ -100,12 +105,17 @@ def raise_limit(
     excesses = np.sqrt(np.maximum(ascending - median, 0))
     first_index = min(
         find_separated_set(excesses, math.sqrt(max(limit - median, 0)), _SEPARATION_RATIO),
-        n - max(1, int(_TAIL_FRACTION_FACTOR * (1 - level) * n * TIE_FACTOR)),
+        n - max(count_tail_rows(n, level), min_count),
     )
     if first_index < 1:
         return limit
     last, first = map(math.sqrt, ascending[first_index - 1 : first_index + 1])
     return max(limit, TIE_FACTOR * last * min(first, _SEPARATION_RATIO * last))
+
+
+def count_tail_rows(row_count: int, level: float) -> int:
+    """Return how many rows of a long tail may exceed the limit."""
+    return max(1, int(_TAIL_FRACTION_FACTOR * (1 - level) * row_count * TIE_FACTOR))
 
 
 def estimate_held_out(distances: FloatArray, row_count: int, p: int) -> FloatArray:

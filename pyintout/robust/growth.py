@@ -29,8 +29,11 @@ MIN_ROWS = 3
 _MIN_VARIANCE = 0.01
 _MIN_PROJECTION_SCALE = 0.05
 _MAX_C_STEPS = 3
-# On normal data, the d² between the two means stays below about this multiple of (p + 2) / n.
-_DRIFT_NOISE = 3
+# From this ratio on, the formula for held-out distances is accurate.
+_MIN_ROWS_PER_VARIABLE = 5
+# On fewer rows, the start's sampling error would outweigh its robustness.
+_MIN_BLEND_ROWS = 90
+_START_WEIGHT = 0.75
 _MAX_EM_STEPS = 15
 _EM_TOLERANCE = 1e-3
 # Growth stops once it adds at most one row in this many, which no longer moves the estimates.
@@ -116,14 +119,17 @@ def fit_calibrated(observations: Observations, log_modes: Sequence[LogMode]) -> 
     isolated_mask = scales.find_isolated_rows(centers)
     subset_mask, estimates, prediction = _grow_subset(table, start_mask, factors, isolated_mask)
 
-    mean_offsets = estimates.means[0, 0]
-    if 1 < p <= np.count_nonzero(subset_mask) / 2:
-        mean_offsets = mean_offsets + _estimate_drift(table, start_mask, estimates)
+    rows = np.flatnonzero(subset_mask)
+    if p > 1 and len(rows) >= max(_MIN_ROWS_PER_VARIABLE * p, _MIN_BLEND_ROWS):
+        estimates = _blend_with_start(table, start_mask, estimates)
+        distances = _compute_distances(table.compute_deviations(estimates), estimates)[rows]
+        held_out = calibration.estimate_held_out(distances, len(rows), p)
+        prediction = PredictionLimit.from_distances(held_out / factors[rows])
     mean_r = origin_r
     if observations.has_ranges:
         observed_mask = subset_mask[:, None] & ~missing_mask
         mean_r = ranges.sum(axis=0, where=observed_mask) / observed_mask.sum(axis=0).clip(1)
-    mean_c = origin_c + units * mean_offsets - latent.means * (mean_r - origin_r) / 2
+    mean_c = origin_c + units * estimates.means[0, 0] - latent.means * (mean_r - origin_r) / 2
     cov = (estimates.cov + estimates.cov.T) / 2 * units * units[:, None]
     geometry = Geometry(latent, mean_c, mean_r, invert_covariance(cov), scales)
     return ArrayFit(
@@ -228,16 +234,17 @@ def _grow_subset(
         subset_mask = subset_mask | added_mask
 
 
-def _estimate_drift(table: _Table, start_mask: BoolArray, estimates: _Estimates) -> FloatArray:
-    """Return the way back from the grown mean to the start's, as far as it exceeds sampling error.
+def _blend_with_start(table: _Table, start_mask: BoolArray, grown: _Estimates) -> _Estimates:
+    """Return estimates that have mostly the start's center and shape, and the size of `grown`.
 
-    Growth also takes in moderate outliers. They pull the mean to their side, and would then rank
-    no higher than the clean rows on the other side.
+    Growth also takes in moderate outliers. They pull the mean and stretch Σ in their direction,
+    and would then rank no higher than clean rows.
     """
-    _, n, p = table.vectors.shape
-    drift: FloatArray = (table.fit_subset(start_mask, estimates).means - estimates.means)[0, 0]
-    distance, noise = drift @ estimates.precision @ drift, _DRIFT_NOISE * (p + 2) / n
-    return drift * (1 - (noise / distance) ** 2 if distance > noise else 0)
+    start = table.fit_subset(start_mask, grown)
+    size_ratio = np.vdot(grown.precision, start.cov) / len(start.cov)
+    cov = _START_WEIGHT * start.cov / size_ratio + (1 - _START_WEIGHT) * grown.cov
+    means = _START_WEIGHT * start.means + (1 - _START_WEIGHT) * grown.means
+    return _Estimates(means, cov, np.linalg.inv(cov))
 
 
 def _cross_validate(
@@ -250,7 +257,7 @@ def _cross_validate(
     """Return the d² of each row of the subset under the fit without it, divided by its factor."""
     rows = np.flatnonzero(subset_mask)
     h, p = len(rows), deviations.shape[2]
-    if 5 * p <= h:
+    if _MIN_ROWS_PER_VARIABLE * p <= h:
         return calibration.estimate_held_out(distances[rows], h, p) / factors[rows]
     rows = rows[calibration.sort_into_folds(deviations[:, rows], distances[rows])]
     shrinkage = calibration.get_shrinkage(h, p)

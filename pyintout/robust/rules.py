@@ -15,6 +15,7 @@ from pyintout._utils.arrays import BoolArray, FloatArray
 from pyintout._utils.messages import format_count, validate_option
 from pyintout.exceptions import InputError, Message, Parameter
 from pyintout.robust import calibration
+from pyintout.robust.calibration import PREDICTION_LEVEL
 from pyintout.robust.fit import ArrayFit
 from pyintout.robust.imcd import describe_small_table_risk
 from pyintout.robust.thresholds import (
@@ -170,14 +171,21 @@ def _compute_threshold(fit: ArrayFit, cutoff: VerdictCutoff, cutoff_lvl: float |
         limit = fit.prediction.compute_limit(level)
         return Threshold(cutoff, level, "named_cutoff", limit, limit)
     base_limit = calibration.compute_base_limit(fit.prediction, level)
-    limit = calibration.raise_limit(distances, fit.final_z, p, base_limit, level)
+    # Growth stops short of more rows than a tail has only where they are separated from the rest.
+    excluded_count = int(np.count_nonzero(~fit.final_z))
+    is_separated = excluded_count > 2 * calibration.count_tail_rows(
+        len(distances), PREDICTION_LEVEL
+    )
+    limit = calibration.raise_limit(
+        distances, fit.final_z, p, base_limit, level, excluded_count * is_separated
+    )
     return Threshold(cutoff, level, "named_cutoff", limit, limit, isolated_limit=base_limit)
 
 
 def _compute_prediction_limit(fit: ArrayFit) -> float:
     """Return the cross-validated limit for new rows, or the F limit if `fit` has none."""
     if fit.prediction is not None:
-        return fit.prediction.compute_limit(calibration.PREDICTION_LEVEL)
+        return fit.prediction.compute_limit(PREDICTION_LEVEL)
     if np.count_nonzero(fit.final_z) < len(fit.cov) + 2:
         return 0.0
     return _compute_threshold(fit, "F-dist", None).new_row_limit

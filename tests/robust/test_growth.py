@@ -98,7 +98,7 @@ def test_clean_normal_rows_of_small_tables_are_rarely_flagged(n, p):
 
 
 @pytest.mark.parametrize("width", [0, 1])
-@pytest.mark.parametrize(("n", "p"), [(20, 3), (200, 5), (600, 25)])
+@pytest.mark.parametrize(("n", "p"), [(20, 3), (125, 19), (200, 5), (600, 25)])
 def test_a_fifth_of_the_rows_shifted_is_found(width, n, p):
     rng = np.random.default_rng(0)
     lower = rng.normal(size=(n, p))
