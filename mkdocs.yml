@@ -33,4 +33,4 @@ nav:
   - From R: [migration.md, verify.md, r-files.md, r-differences.md]
   - Analysis: [intervals.md, verdict.md, microdata.md, groups.md, ranking.md, clustering.md]
   - Interfaces: [files.md, command-line.md, gallery.md, estimators.md]
-  - Reference: [api.md, parity.md, performance.md, credits.md]
+  - Reference: [api.md, parity.md, quality.md, performance.md, credits.md]

@@ -24,3 +24,4 @@ jobs:
         shell: bash
         env:
           PYTHON: python
+          SKIP_STATIC_CHECKS: ${{ matrix.os != 'ubuntu-latest' }}

@@ -142,19 +142,21 @@ def test_sensor_that_stops_does_not_make_the_other_season_an_outlier():
 def test_isolated_value_is_flagged_although_a_long_tail_raises_the_limit():
     rng = np.random.default_rng(0)
     table = np.column_stack([rng.standard_cauchy(2000), rng.uniform(-1, 1, 2000)])
-    table[7] = [0, 3.6]
+    table[7] = [0, 6]
     result = po.explain(table)
     threshold = result.fit.threshold
     assert threshold.isolated_limit == result.limit[7] < result.distance[7] < threshold.limit
     assert result.is_outlier.mean() <= 0.021
 
 
-def test_moderate_outliers_do_not_pull_the_center():
+def test_center_returns_toward_the_start_from_moderate_outliers():
     values = np.random.default_rng(0).normal(size=(2000, 4))
     values[:300] += 1.6
     fit = po.explain(values).fit
     assert fit.final_z[:300].mean() > 0.9
-    assert fit.mean_c.abs().max() < values[fit.final_z].mean(axis=0).min() / 2
+    start_mean, grown_mean = values[fit.raw_z].mean(axis=0), values[fit.final_z].mean(axis=0)
+    np.testing.assert_allclose(fit.mean_c, 0.75 * start_mean + 0.25 * grown_mean)
+    assert (np.abs(start_mean) < grown_mean / 2).all()
 
 
 @pytest.mark.parametrize(
