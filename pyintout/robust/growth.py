@@ -241,8 +241,12 @@ def _blend_with_start(table: _Table, start_mask: BoolArray, grown: _Estimates) -
     and would then rank no higher than clean rows.
     """
     start = table.fit_subset(start_mask, grown)
-    size_ratio = np.vdot(grown.precision, start.cov) / len(start.cov)
-    cov = _START_WEIGHT * start.cov / size_ratio + (1 - _START_WEIGHT) * grown.cov
+    variances = start.cov.diagonal()
+    # The start's variances are too small by a common factor, except those at their lower bound.
+    is_free = variances > table.min_variances
+    ratios = (grown.cov.diagonal() / variances)[is_free]
+    factors = np.where(is_free, np.sqrt(np.median(ratios)) if len(ratios) else 1, 1)
+    cov = _START_WEIGHT * start.cov * factors * factors[:, None] + (1 - _START_WEIGHT) * grown.cov
     means = _START_WEIGHT * start.means + (1 - _START_WEIGHT) * grown.means
     return _Estimates(means, cov, np.linalg.inv(cov))
 
