@@ -79,10 +79,10 @@ class OutputOptions:
         The rows are ordered by descending `sort_keys`. The report lists `settings`, and the
         warnings of the command so far.
         """
+        if self.output:
+            write_rows(table, self.output)
         label_count = table.index.nlevels
         table = move_labels_to_columns(table)
-        if self.output:
-            _write_file(table, self.output)
         if self.report:
             with show_spinner(f"writing {self.report}"):
                 write_report(
@@ -111,7 +111,9 @@ class OutputOptions:
 def write_rows(table: pd.DataFrame | Blocks, path: Path) -> None:
     """Write a table, or one or more blocks of its rows, with the index as the first columns."""
     blocks = [table] if isinstance(table, pd.DataFrame) else table
-    _write_file(map(move_labels_to_columns, blocks), path)
+    with show_spinner(f"writing {path}"):
+        row_count = write_table(map(move_labels_to_columns, blocks), path)
+    print_stderr(f"wrote {format_count(row_count, 'row')} to {path}")
 
 
 def move_labels_to_columns(table: pd.DataFrame) -> pd.DataFrame:
@@ -129,12 +131,6 @@ def _select_highest_rows(table: pd.DataFrame, keys: pd.DataFrame, count: int) ->
     keys = keys.reset_index(drop=True)
     order = keys.sort_values(list(keys.columns), ascending=False, kind="stable").index
     return table.iloc[order[:count]]
-
-
-def _write_file(table: pd.DataFrame | Blocks, path: Path) -> None:
-    with show_spinner(f"writing {path}"):
-        row_count = write_table(table, path)
-    print_stderr(f"wrote {format_count(row_count, 'row')} to {path}")
 
 
 def print_table(table: pd.DataFrame) -> None:

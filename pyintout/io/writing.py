@@ -1,9 +1,7 @@
 """Write a table of results as CSV, JSON or Parquet."""
 
-import json
 import re
-from collections.abc import Buffer, Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Buffer, Iterable, Iterator
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -13,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+lazy import msgspec
 lazy import pyarrow.parquet as pq
 
 from pyintout._utils.arrays import FloatArray, iter_row_blocks
@@ -21,24 +20,15 @@ from pyintout._utils.threads import iter_in_threads
 from pyintout.exceptions import InputError
 
 type Blocks = Iterable[pd.DataFrame]
-type _Columns = list[pd.Series[Any]]
 
 # Text that a spreadsheet would evaluate; a plain number such as -5 is not.
 _FORMULA = re.compile(r"(?![-+]?\d*\.?\d+$)\s*[-+=@]|[\t\r]")
 # A spreadsheet may split at a semicolon or a tab, and find a formula after it.
 _NEEDS_QUOTES = re.compile(r'[,;"\t\r\n]')
+# An RE2 pattern that matches at least the strings that either pattern above does.
+_SPECIAL_TEXT = r'^[\pZ\pC+=@-]|[,;"\t\r\n]'
 # Within this range of magnitudes, Arrow and Python both write a float without an exponent.
 _MIN_POSITIONAL, _MAX_POSITIONAL = 1e-4, 1e10
-
-
-@dataclass(frozen=True)
-class _Syntax:
-    """How a text format writes a cell."""
-
-    format_cell: Callable[[object], str]
-    # An RE2 pattern that matches at least the strings that need more than `quote` around them.
-    special_text: str
-    quote: str
 
 
 def check_format(path: str | PathLike[str]) -> None:
@@ -72,7 +62,8 @@ def write_csv(blocks: Blocks, file: BinaryIO) -> None:
     for number, block in enumerate(blocks):
         if number == 0:
             file.write((",".join(map(_format_csv_cell, block.columns)) + "\n").encode())
-        file.writelines(_iter_text_chunks(block, _format_csv_rows))
+        format_rows = partial(_format_csv_rows, _format_dates(block))
+        file.writelines(iter_in_threads(format_rows, list(iter_row_blocks(*block.shape))))
 
 
 def _write_json(blocks: Blocks, file: BinaryIO) -> None:
@@ -80,10 +71,26 @@ def _write_json(blocks: Blocks, file: BinaryIO) -> None:
     file.write(b"[")
     start = 1  # The first record has no comma before it.
     for block in blocks:
-        for chunk in _iter_text_chunks(block, _format_json_rows):
-            file.write(memoryview(chunk)[start:])
+        keys = [msgspec.json.encode(str(name)).replace(b"%", b"%%") for name in block.columns]
+        template = b",\n{" + b", ".join(key + b": %b" for key in keys) + b"}"
+        columns = _format_dates(block)
+        for rows in iter_row_blocks(*block.shape):
+            records = zip(*(_format_json_cells(x.iloc[rows]) for x in columns), strict=True)
+            file.write(b"".join([template % record for record in records])[start:])
             start = 0
     file.write(b"\n]\n")
+
+
+def _format_json_cells(column: "pd.Series[Any]") -> list[bytes]:
+    encoder = msgspec.json.Encoder(
+        enc_hook=lambda x: x.item() if isinstance(x, np.number) else str(x)
+    )
+    cells = column.astype(object).where(column.notna(), None).tolist()
+    texts = encoder.encode_lines(cells).splitlines()
+    # JSON has no infinity, but parsers round this number to it.
+    for index in np.flatnonzero(column.isin([np.inf, -np.inf])):
+        texts[index] = b"1e999" if cells[index] > 0 else b"-1e999"
+    return texts
 
 
 def _write_parquet(blocks: Blocks, file: BinaryIO) -> None:
@@ -106,58 +113,42 @@ def _to_arrow_table(block: pd.DataFrame) -> pa.Table:
     return pa.Table.from_pandas(block.astype(text_types), preserve_index=False)
 
 
-def _iter_text_chunks(
-    table: pd.DataFrame, format_rows: Callable[[_Columns], pa.StringArray]
-) -> Iterator[Buffer]:
-    """Return the UTF-8 text of consecutive blocks of rows, which are formatted on all cores."""
-    # pandas chooses one date format per call, so the dates are formatted before the split.
-    columns = [_format_dates(column) for _, column in table.items()]
-
-    def format_block(rows: slice) -> Buffer:
-        lines = format_rows([column.iloc[rows] for column in columns])
-        text: Buffer = lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]
-        return text
-
-    return iter_in_threads(format_block, list(iter_row_blocks(*table.shape)))
+def _format_dates(table: pd.DataFrame) -> "list[pd.Series[Any]]":
+    """Return the columns, with dates as text. pandas chooses one format for all rows of a call."""
+    columns = []
+    for _, column in table.items():
+        dtype = getattr(column.dtype, "categories", column).dtype
+        if dtype.kind in "mM":
+            codes, dates = pd.factorize(column.astype(dtype))
+            columns.append(pd.Series(pd.Categorical.from_codes(codes, dates.astype(str))))
+        else:
+            columns.append(column)
+    return columns
 
 
-def _format_dates(column: "pd.Series[Any]") -> "pd.Series[Any]":
-    dtype = column.dtype
-    if isinstance(dtype, pd.CategoricalDtype):
-        dtype = dtype.categories.dtype
-    if dtype.kind not in "mM":
-        return column
-    codes, dates = pd.factorize(column.astype(dtype))
-    return pd.Series(pd.Categorical.from_codes(codes, dates.astype(str)), name=column.name)
-
-
-def _format_csv_rows(columns: _Columns) -> pa.StringArray:
-    *cells, last_cells = (_format_column(column, _CSV) for column in columns)
+def _format_csv_rows(columns: "list[pd.Series[Any]]", rows: slice) -> Buffer:
+    *cells, last_cells = (_format_column(column.iloc[rows]) for column in columns)
     join = partial(pc.binary_join_element_wise, null_handling="replace")
-    return join(*cells, join(last_cells, "\n", ""), ",")
+    lines = join(*cells, join(last_cells, "\n", ""), ",")
+    text: Buffer = lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]
+    return text
 
 
-def _format_json_rows(columns: _Columns) -> pa.StringArray:
-    parts: list[Any] = []
-    for column in columns:
-        prefix = ", " if parts else ",\n{"
-        parts += [f"{prefix}{_format_json_cell(str(column.name))}: ", _format_column(column, _JSON)]
-    return pc.binary_join_element_wise(
-        *parts, "}", "", null_handling="replace", null_replacement="null"
-    )
-
-
-def _format_column(column: "pd.Series[Any]", syntax: _Syntax) -> pa.StringArray:
+def _format_column(column: "pd.Series[Any]") -> pa.StringArray:
     """Return the text of each cell, or null for a missing value."""
     if column.dtype.kind == "f":
-        return _format_floats(column.to_numpy(np.float64, na_value=np.nan), syntax)
+        return _format_floats(column.to_numpy(np.float64, na_value=np.nan))
     if column.dtype.kind in "iu":
         return _to_arrow_array(column).cast(pa.string())
     if isinstance(column.dtype, pd.StringDtype):
         encoded = _to_arrow_array(column).dictionary_encode()
-        return _format_strings(encoded.dictionary.cast(pa.string()), syntax).take(encoded.indices)
+        texts = encoded.dictionary.cast(pa.string())
+        is_special = pc.match_substring_regex(texts, _SPECIAL_TEXT)
+        return _replace_cells(texts, is_special, texts.filter(is_special).to_pylist()).take(
+            encoded.indices
+        )
     codes, distinct_cells = pd.factorize(column)
-    texts = pa.array(map(syntax.format_cell, distinct_cells.tolist()), pa.string())
+    texts = pa.array(map(_format_csv_cell, distinct_cells.tolist()), pa.string())
     return texts.take(pa.array(codes, mask=codes < 0))
 
 
@@ -166,50 +157,32 @@ def _to_arrow_array(values: "pd.Series[Any]") -> pa.Array:
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
 
-def _format_floats(values: FloatArray, syntax: _Syntax) -> pa.StringArray:
+def _format_floats(values: FloatArray) -> pa.StringArray:
     """Return Python's `repr` of each value. Arrow writes the same digits, and releases the GIL."""
     bits = values.view(np.int64)
     if len(values) > 1 and (bits == bits[0]).all():
-        return pa.repeat(_format_floats(values[:1], syntax)[0], len(values))
+        return pa.repeat(_format_floats(values[:1])[0], len(values))
     texts = pa.array(values, from_pandas=True).cast(pa.string())
     if (is_integral := values == np.trunc(values)).any():
         texts = pc.binary_join_element_wise(texts, pc.if_else(is_integral, ".0", ""), "")
     magnitudes = np.abs(values)
     is_extreme = (magnitudes >= _MAX_POSITIONAL) | ((magnitudes < _MIN_POSITIONAL) & ~is_integral)
-    return _replace_cells(texts, pa.array(is_extreme), values[is_extreme].tolist(), syntax)
-
-
-def _format_strings(strings: pa.StringArray, syntax: _Syntax) -> pa.StringArray:
-    is_special = pc.match_substring_regex(strings, syntax.special_text)
-    quote = syntax.quote
-    texts = pc.binary_join_element_wise(quote, strings, quote, "") if quote else strings
-    return _replace_cells(texts, is_special, strings.filter(is_special).to_pylist(), syntax)
+    return _replace_cells(texts, pa.array(is_extreme), values[is_extreme].tolist())
 
 
 def _replace_cells(
-    texts: pa.StringArray, mask: pa.BooleanArray, cells: list[Any], syntax: _Syntax
+    texts: pa.StringArray, mask: pa.BooleanArray, cells: list[Any]
 ) -> pa.StringArray:
     if not cells:
         return texts
-    return pc.replace_with_mask(texts, mask, pa.array(map(syntax.format_cell, cells), pa.string()))
+    return pc.replace_with_mask(texts, mask, pa.array(map(_format_csv_cell, cells), pa.string()))
 
 
 def _format_csv_cell(cell: object) -> str:
     text = str(cell)
-    if isinstance(cell, float):
-        return text
     if isinstance(cell, str) and _FORMULA.match(text):
         text = f"'{text}"
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
-def _format_json_cell(cell: object) -> str:
-    if isinstance(cell, float):
-        # JSON has no infinity, but parsers round this number to it.
-        return str(cell).replace("inf", "1e999")
-    return json.dumps(cell, ensure_ascii=False, default=str)
-
-
-_CSV = _Syntax(_format_csv_cell, r'^[\pZ\pC+=@-]|[,;"\t\r\n]', "")
-_JSON = _Syntax(_format_json_cell, r'["\\\x00-\x1f]', '"')
 _WRITERS = {".csv": write_csv, ".json": _write_json, ".parquet": _write_parquet}

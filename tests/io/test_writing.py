@@ -40,6 +40,13 @@ def test_json_is_exact_and_strict(tmp_path):
     assert (rows[2]["score"], rows[2]["rank"], rows[4]["label"]) == (None, None, None)
 
 
+def test_json_keeps_any_column_name_and_the_type_of_each_object(tmp_path):
+    name = 'a "5%"\n\\'
+    write_table(pd.DataFrame({name: [np.float64(0.5), 7, "x", None]}), tmp_path / "out.json")
+    rows = json.loads((tmp_path / "out.json").read_bytes())
+    assert rows == [{name: 0.5}, {name: 7}, {name: "x"}, {name: None}]
+
+
 def test_parquet_keeps_the_types(tmp_path):
     write_table(TABLE, tmp_path / "out.parquet")
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out.parquet"), TABLE)

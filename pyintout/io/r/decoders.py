@@ -29,8 +29,12 @@ _INEXACT_POWERS = range(_MAX_EXACT_POWER + 1, 28)
 _TRAILING_ZEROS = re.compile(r"(\.\d*[1-9])0+(?=e|$)")
 
 
-class CorruptDataError(Exception):
+class CorruptDataError(ValueError):
     """The stream is truncated, or does not follow the format."""
+
+
+# What the decoders raise for such a stream.
+DECODING_ERRORS = (ValueError, OverflowError, struct.error)
 
 
 class BinaryDecoder:
@@ -44,18 +48,12 @@ class BinaryDecoder:
 
     def read_int(self) -> int:
         """Read a 32-bit integer."""
-        try:
-            value: int = self._unpack_int(self._read(4))[0]
-        except struct.error:
-            raise CorruptDataError from None
+        value: int = self._unpack_int(self._read(4))[0]
         return value
 
     def read_string_header(self) -> tuple[int, int]:
         """Read the flags and the length of a string."""
-        try:
-            return self._unpack_pair(self._read(8))
-        except struct.error:
-            raise CorruptDataError from None
+        return self._unpack_pair(self._read(8))
 
     def read_bytes(self, length: int) -> bytes:
         """Read the `length` bytes of a string."""
@@ -66,8 +64,6 @@ class BinaryDecoder:
     def read_numbers(self, number_type: NumberType, length: int) -> NDArray[np.float64]:
         """Read `length` numbers as float64; the bits of a double are preserved."""
         dtype = self._dtypes[number_type]
-        if length <= _CHUNK_LENGTH:
-            return np.frombuffer(self.read_bytes(length * dtype.itemsize), dtype).astype(np.float64)
         numbers = np.empty(length)
         for start in range(0, length, _CHUNK_LENGTH):
             chunk = numbers[start : start + _CHUNK_LENGTH]
@@ -88,10 +84,7 @@ class AsciiDecoder:
     def read_int(self) -> int:
         """Read an integer."""
         line = self._read_line(_MAX_NUMBER_WIDTH)
-        try:
-            return NA_INTEGER if line == b"NA" else int(line)
-        except ValueError:
-            raise CorruptDataError from None
+        return NA_INTEGER if line == b"NA" else int(line)
 
     def read_string_header(self) -> tuple[int, int]:
         """Read the flags and the length of a string."""
@@ -102,10 +95,7 @@ class AsciiDecoder:
         # Python has every escape sequence of C but \?, so the backslash is dropped from that one.
         parts = self._read_line(4 * max(0, length) + 2).split(b"\\\\")
         line = b"\\\\".join(part.replace(b"\\?", b"?") for part in parts)
-        try:
-            content = codecs.decode(line, "unicode_escape").encode("latin-1")
-        except UnicodeError:
-            raise CorruptDataError from None
+        content = codecs.decode(line, "unicode_escape").encode("latin-1")
         if len(content) != length:
             raise CorruptDataError
         return content
@@ -118,19 +108,13 @@ class AsciiDecoder:
     def read_raw_vector(self, length: int) -> NDArray[np.uint8]:
         """Read the `length` elements of a raw vector, which are hexadecimal."""
         lines = (self._read_line(_MAX_NUMBER_WIDTH) for _ in range(length))
-        try:
-            return np.fromiter((int(line, 16) for line in lines), np.uint8, length)
-        except ValueError, OverflowError:
-            raise CorruptDataError from None
+        return np.fromiter((int(line, 16) for line in lines), np.uint8, length)
 
     def _read_double(self) -> float:
         line = self._read_line(_MAX_NUMBER_WIDTH)
         if line == b"NA":
             return float(_NA_REAL)
-        try:
-            return float.fromhex(line.decode()) if b"x" in line else float(line)
-        except ValueError, OverflowError:
-            raise CorruptDataError from None
+        return float.fromhex(line.decode()) if b"x" in line else float(line)
 
     def _read_line(self, max_length: int) -> bytes:
         line = self._readline(max_length)

@@ -17,6 +17,7 @@ from pyintout._utils.files import open_decompressed
 from pyintout._utils.memory import MemoryBudget
 from pyintout.exceptions import InputError
 from pyintout.io.r.decoders import (
+    DECODING_ERRORS,
     NA_INTEGER,
     AsciiDecoder,
     BinaryDecoder,
@@ -90,7 +91,9 @@ def _parse_file(file: io.BufferedReader[Any], name: str) -> RValue:
             if not stream.read(1):
                 return value
             problem = "has data after its first object"
-        except CorruptDataError:
+        except InputError:
+            raise
+        except DECODING_ERRORS:
             problem = "is truncated or corrupt"
         except RecursionError:
             problem = "contains objects that are nested too deeply"
