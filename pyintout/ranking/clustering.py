@@ -292,7 +292,8 @@ def _raise_invalid_distance(distance: float, index: int, labels: RowLabels) -> N
     if math.isnan(distance):
         problem = (
             "have no distance: each column is missing in one of them, or is 0 in both and so "
-            "does not count. Drop such rows, or fill in their values"
+            "does not count. Drop such rows, fill in their values, or rank by neighbors, which "
+            "lists a row with no value as not scored"
         )
     elif distance < 0:
         problem = f"have the negative distance {distance:g}. If that is rounding, clip it to 0"
