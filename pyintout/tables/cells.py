@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from decimal import Decimal
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -22,7 +23,7 @@ from pyintout.tables.frames import UnreadableValue
 DecimalSeparator = Literal[".", ","]
 
 MISSING_TEXT = frozenset(
-    ["", "NA", "N/A", "n/a", "na", "NaN", "nan", "NULL", "null", "None", "<NA>", "#N/A", "-", "–"]
+    ["", "NA", "N/A", "n/a", "na", "NaN", "nan", "NULL", "null", "None", "<NA>", "#N/A", *"-–—"]
 )
 # Thousands are grouped by the other separator, an apostrophe or a space, in threes or as in India.
 _GROUP_SEPARATORS: dict[DecimalSeparator, str] = {".": ",", ",": "."}
@@ -197,20 +198,19 @@ def infer_decimal_separator(
         ambiguous_columns = []
         for column in text_columns:
             cells = column.iloc[:row_count]
-            text = to_text(
-                cells[~_find_native_numbers(cells)] if cells.dtype == "object" else cells
-            )
-            marked = text[text.str.contains("[.,]")]
+            cells = cells[~_find_native_numbers(cells)] if cells.dtype == "object" else cells
+            search = partial(cells.astype("str").str.contains, regex=False)
+            marked = to_text(cells[search(".") | search(",")])
             is_ambiguous = marked.str.contains(_AMBIGUOUS_NUMBER)
             for cell in marked[~is_ambiguous]:
                 if len(separators := find_decimal_separators(split_unit(cell)[0])) == 1:
                     return separators[0]
             if is_ambiguous.any():
-                ambiguous_columns.append((text, marked[is_ambiguous]))
-    for text, ambiguous in ambiguous_columns:
+                ambiguous_columns.append((cells, marked[is_ambiguous]))
+    for column, ambiguous in ambiguous_columns:
         # Beside 957, the cell 1.500 suggests thousands, unless the file is comma-delimited.
-        cells = ambiguous if delimiter in (",", None) else text[~text.isin(MISSING_TEXT)]
-        if not cells.str.contains(default, regex=False).all():
+        text = ambiguous if delimiter in (",", None) else to_text(column)
+        if not (text.str.contains(default, regex=False) | text.isin(MISSING_TEXT)).all():
             raise InputError(
                 t"{describe_cell(ambiguous, 0)} is ambiguous: its separator may mark decimals or "
                 t"thousands; {hint}"

@@ -113,18 +113,18 @@ def parse_labels(
             return column, native_type
     text = to_text(column)
     text = text.mask(text == "")
-    filled = text.dropna()
+    # A sample rules out most types without a pass over the column.
+    sample = text[:100].dropna()
     for candidate, pattern in _LABEL_PATTERNS.items():
-        if candidate != label_type and (label_type or not filled[:9].str.fullmatch(pattern).all()):
+        if candidate != label_type and (label_type or not sample.str.fullmatch(pattern).all()):
             continue
         is_match = text.str.fullmatch(pattern)
-        is_complete = is_match.sum() == len(filled)
-        if len(filled) and (is_complete or label_type):
+        is_complete = is_match.sum() == (filled_count := text.count())
+        if filled_count and (is_complete or label_type):
             with suppress(ValueError):
                 values = _convert_labels(text.where(is_match), candidate)
-                return values if is_complete else values.astype(object).where(
-                    is_match, text
-                ), candidate
+                values = values if is_complete else values.astype(object).where(is_match, text)
+                return values, candidate
     return text, "text"
 
 
@@ -173,10 +173,9 @@ def parse_timestamps(column: pd.Series, date_format: str | None) -> tuple[pd.Ser
 def parse_utc_offsets(column: pd.Series) -> "pd.Series[float]":
     """Return the UTC offset in minutes that each cell of text ends with, or NaN for none."""
     text = to_text(column)
-    if not text.dropna()[:1].str.contains(_UTC_OFFSET.replace("(:", "(?::")).any():
-        return pd.Series(float("nan"), column.index)
+    has_offset = text.str.contains(_UTC_OFFSET.replace("(:", "(?::"))
     # The distinct endings are few, so only those are parsed.
-    codes, endings = pd.factorize(text.str[-6:], use_na_sentinel=False)
+    codes, endings = pd.factorize(text.str[-6:].where(has_offset, ""))
     parts = endings.str.extract(r"(?:Z|UTC|([-+])([0-9]{2}):?([0-9]{2})?)$")
     minutes = 60 * parts[1].astype(float) + parts[2].astype(float).fillna(0)
     minutes = minutes.mask(parts[0] == "-", -minutes).mask(endings.str.contains("Z$|UTC$"), 0)

@@ -182,11 +182,26 @@ class Schema:
         if self.kind != "distances" and is_interval != {self.kind == "intervals"}:
             raise InputError(f"variables is empty or invalid for the kind '{self.kind}'")
 
+    def check_layout(self, delimiter: str | None, footer: list[str]) -> None:
+        """Raise `InputError` if a second file's delimiter or footer contradicts this schema."""
+        if delimiter and self.delimiter and delimiter != self.delimiter:
+            raise InputError(
+                f"it is {_DELIMITER_NAMES[delimiter]}-delimited, but the first file is "
+                f"{_DELIMITER_NAMES.get(self.delimiter)}-delimited; save both in one format"
+            )
+        # A footer may have another date or count, but must not be a data row.
+        actual, expected = ([re.sub(r"\d+", "0", x) for x in y] for y in (footer, self.footer))
+        if footer and expected and actual != expected:
+            raise InputError(
+                t"{Parameter('skip_footer')} would skip {format_labels(footer)}, but the footer of "
+                t"the first file is {format_labels(self.footer)}; give both files the same footer"
+            )
+
     def describe(self) -> dict[str, str]:
         """Return a line of text for each property that is set, for the summary and the report."""
         header_lines = ", ".join(map(str, self.header_lines))
         format_parts = [
-            self.delimiter and f"{describe_delimiter(self.delimiter)}-delimited",
+            self.delimiter and f"{_DELIMITER_NAMES.get(self.delimiter)}-delimited",
             f"header at line {header_lines}" if header_lines else self.delimiter and "no header",
             self.footer and f"{len(self.footer)} footer row(s) skipped",
             self.decimal and f"decimal separator '{self.decimal}'",
@@ -205,11 +220,6 @@ class Schema:
             for name, items in lines.items()
             if items
         }
-
-
-def describe_delimiter(delimiter: str) -> str:
-    """Return the name of a delimiter, such as "comma"."""
-    return _DELIMITER_NAMES.get(delimiter, repr(delimiter))
 
 
 def convert_json(value: object, annotation: Any, path: str = "") -> Any:

@@ -1,7 +1,7 @@
 """Remove the rows that are not data: blank rows, repeated headers, notes and summary rows."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from functools import cache
 
@@ -57,8 +57,7 @@ def remove_non_data_rows(
     """
     cells = table.cells
     if table.header:
-        is_blank = _match_rows(cells, [""] * cells.shape[1])
-        cells = cells[~(is_blank | _match_rows(cells, table.header.names))]
+        cells = cells[~_find_blank_or_header_rows(cells)]
     row_count = len(cells)
     data_end = max(0, row_count - (skip_footer or 0))
     footer = to_text(cells.iloc[data_end:, 0]).tolist() if skip_footer else []
@@ -108,14 +107,13 @@ def _create_sum_error(footer_size: int) -> InputError:
     )
 
 
-def _match_rows(cells: pd.DataFrame, texts: Sequence[str]) -> BoolArray:
-    """Return the mask of the rows that equal `texts`."""
+def _find_blank_or_header_rows(cells: pd.DataFrame) -> BoolArray:
+    """Return the mask of the rows in which each cell is empty or its column's name."""
     mask = np.ones(len(cells), dtype=bool)
-    for index, text in enumerate(texts):
+    for name, column in cells.items():
+        mask[mask] = to_text(column[mask]).isin(["", "\ufeff", name, f"\ufeff{name}"])
         if not mask.any():
             break
-        column = cells.iloc[:, index] if index == 0 else cells.iloc[mask, index]
-        mask[mask] = to_text(column).str.lstrip("\ufeff").eq(text).to_numpy()
     return mask
 
 
@@ -165,10 +163,10 @@ def _check_field_counts(cells: pd.DataFrame, table: RawTable, footer_size: int) 
 
 def _remove_summary_rows(cells: pd.DataFrame, footer_size: int) -> pd.DataFrame:
     """Remove verified summary rows at the end and the start; raise for any other."""
+    # An unlabeled total must be reported first, since it keeps the labels from being recognized.
     if to_text(cells.iloc[-2:, 0]).ne("").tolist() == [True, False]:
-        for decimal in get_literal_values(DecimalSeparator):
-            pairs = _parse_summary_cells(cells.iloc[-1], cells.iloc[:-1], decimal)
-            if pairs and all(_is_sum(*pair) for pair in pairs):
+        for pairs in _iter_number_pairs(cells.iloc[-1], cells.iloc[:-1]):
+            if all(_is_sum(*pair) for pair in pairs):
                 raise _create_sum_error(footer_size)
     end = len(cells)
     while end > 2 and _find_statistics(_get_label(cells, end - 1)):
@@ -194,14 +192,16 @@ def _remove_summary_rows(cells: pd.DataFrame, footer_size: int) -> pd.DataFrame:
     cells = cells if is_data.all() else cells[is_data]
     for index, (_, column) in enumerate(cells.iloc[:, :2].items()):
         if column.dtype.kind == "O" and not (index and is_mostly_numeric(column)):
-            _check_subtotals(to_text(column), cells)
+            _check_subtotals(column.astype("str"), cells)
     return cells
 
 
 def _check_subtotals(labels: "pd.Series[str]", cells: pd.DataFrame) -> None:
     """Raise `InputError` for a row such as Total or Average whose values confirm its label."""
-    indices = np.flatnonzero(labels.str.contains("(?i)total|all|sum|mean|av"))
-    labels = labels.iloc[indices]
+    distinct = pd.Series(labels.unique())
+    suspects = distinct[distinct.str.contains("(?i)total|all|sum|mean|av")]
+    indices = np.flatnonzero(labels.isin(suspects))
+    labels = to_text(labels.iloc[indices])
     # A repeated label such as "average" is a category.
     is_candidate = labels.str.contains("(?i)total") | ~labels.duplicated(keep=False)
     is_candidate &= labels.str.fullmatch(f"(?i)(?:{_SUM_LABEL}|{_MEAN_LABEL}):?")
@@ -217,9 +217,9 @@ def _is_subtotal(cells: pd.DataFrame, index: int, statistics: Collection[str]) -
     """Return whether most numbers of a row summarize the rows just above, just below, or both."""
     start = max(0, index - _MAX_SUBTOTAL_SPAN)
     others = pd.concat([cells.iloc[start:index], cells.iloc[index + 1 :][:_MAX_SUBTOTAL_SPAN]])
-    for decimal in get_literal_values(DecimalSeparator):
+    for pairs in _iter_number_pairs(cells.iloc[index], others):
         matches = []
-        for value, values in _parse_summary_cells(cells.iloc[index], others, decimal):
+        for value, values in pairs:
             above, below = np.split(values, [index - start])
             sums, counts = (
                 np.r_[np.nancumsum(x[::-1])[1:], np.nancumsum(y)[1:], np.nansum(np.r_[x, y])]
@@ -230,7 +230,7 @@ def _is_subtotal(cells: pd.DataFrame, index: int, statistics: Collection[str]) -
             is_sum = np.isclose(value, sums, 0.01, 0) & (_SUM_LABEL in statistics)
             is_mean = np.isclose(value, sums / np.maximum(counts, 1), 1e-9, rounding)
             matches.append((is_sum | (is_mean & (_MEAN_LABEL in statistics))) & (value != 0))
-        if matches and (2 * np.sum(matches, axis=0) > len(matches)).any():
+        if (2 * np.sum(matches, axis=0) > len(matches)).any():
             return True
     return False
 
@@ -254,30 +254,31 @@ def _find_statistics(label: str) -> list[str]:
 def _match_statistics(row: pd.Series, label: str, data: pd.DataFrame) -> list[str]:
     """Return the statistics named by `label` that at least half of the row's numbers equal."""
     matched = []
-    for decimal in get_literal_values(DecimalSeparator):
-        pairs = _parse_summary_cells(row, data, decimal)
+    for pairs in _iter_number_pairs(row, data):
         for pattern in _find_statistics(label):
             compute = _STATISTICS[pattern]
             is_close = [np.isclose(x, compute(y[np.isfinite(y)]), 0.01, 0.005) for x, y in pairs]
-            if pairs and 2 * sum(is_close) >= len(pairs):
+            if 2 * sum(is_close) >= len(pairs):
                 matched.append(pattern)
     return matched
 
 
-def _parse_summary_cells(
-    row: pd.Series, data: pd.DataFrame, decimal: DecimalSeparator
-) -> list[tuple[float, FloatArray]]:
-    """Return each number in `row`, with the values of its column."""
-    pairs = []
-    for cell, (_, column) in zip(row.tolist(), data.items(), strict=True):
-        is_text = isinstance(cell, str)
-        value = parse_number(split_unit(str(cell).strip())[0], decimal if is_text else ".")
-        if value is not None and is_mostly_numeric(column):
-            with suppress(InputError):
-                values = parse_quantity_column(column, decimal)[0]
-                if np.isfinite(values).sum() > 1:
-                    pairs.append((value, np.where(np.isfinite(values), values, np.nan)))
-    return pairs
+def _iter_number_pairs(
+    row: pd.Series, data: pd.DataFrame
+) -> Iterator[list[tuple[float, FloatArray]]]:
+    """Yield, for each decimal separator, the numbers in `row` with the values of their columns."""
+    for decimal in get_literal_values(DecimalSeparator):
+        pairs = []
+        for cell, (_, column) in zip(row.tolist(), data.items(), strict=True):
+            number = split_unit(str(cell).strip())[0]
+            value = parse_number(number, decimal if isinstance(cell, str) else ".")
+            if value is not None and is_mostly_numeric(column):
+                with suppress(InputError):
+                    values = parse_quantity_column(column, decimal)[0]
+                    if np.isfinite(values).sum() > 1:
+                        pairs.append((value, np.where(np.isfinite(values), values, np.nan)))
+        if pairs:
+            yield pairs
 
 
 def _convert_rsda_columns(cells: pd.DataFrame) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import reduce
 from typing import Any, Literal
 
@@ -90,6 +91,22 @@ def infer_variables(
             del types[cells.columns[label_index]]
     names = list(types) if options.columns else _select_plain_columns(cells, types, kind)
     return "numbers" if kind == "auto" else kind, _assign_roles(names, types, kind)
+
+
+def match_variables(cells: pd.DataFrame, reference: Schema) -> list[Variable]:
+    """Find the first file's variables: by their columns, or else by their names."""
+    try:
+        return [
+            replace(x, columns=tuple(find_column(name, cells.columns) for name in x.columns))
+            for x in reference.variables
+        ]
+    except InputError:
+        if reference.kind == "intervals":
+            names = tuple(variable.name for variable in reference.variables)
+            with suppress(InputError):
+                _, variables = infer_variables(cells, "intervals", ReadOptions(columns=names))
+                return [replace(x, name=name) for x, name in zip(variables, names, strict=True)]
+        raise
 
 
 def list_typed_variables(cells: pd.DataFrame) -> list[Variable]:
@@ -387,13 +404,15 @@ def convert_column(column: pd.Series, values: Any) -> Any:
         return values
     if classify_column(column) == "nested" or not pd.api.types.is_string_dtype(column.dtype):
         return column.array
-    # NA is a missing date or integer, but among text it may be a name.
-    labels, label_type = parse_labels(column.mask(to_text(column).isin(MISSING_TEXT)))
-    if label_type != "text":
-        return labels.array
-    if labels.count() and all(map(_DATE_TEXT.fullmatch, sample_cells(column))):
+    sample = sample_cells(column)
+    if sample and all(text.removeprefix("-")[:1].isdigit() for text in sample):
+        # NA is a missing date or integer, but among text it may be a name.
+        labels, label_type = parse_labels(column.mask(to_text(column).isin(MISSING_TEXT)))
+        if label_type != "text":
+            return labels.array
         with suppress(InputError):
-            return parse_timestamps(column, None)[0].array
+            if all(map(_DATE_TEXT.fullmatch, sample)):
+                return parse_timestamps(column, None)[0].array
     return parse_labels(column, "text")[0].array
 
 

@@ -91,7 +91,9 @@ def _infer_delimiter(source: _Source, options: ReadOptions) -> tuple[_Source, li
         with suppress(csv.Error):
             reader = replace(source, delimiter=delimiter).create_reader()
             rows = sample_rows(reader, options.skip_rows)[options.skip_rows :]
-            if (score := _score_delimiter(list(filter(any, rows)), delimiter)) > best_score:
+            score = _score_delimiter(list(filter(any, rows)), delimiter)
+            # Commas split 12;3,5;7 into two intervals, but do not split its header as evenly.
+            if score > best_score and score[1] >= best_score[1]:
                 best_score, best_delimiter = score, delimiter
                 # Commas may be decimal separators between spaces, unless they split the header.
                 is_confirmed = delimiter != "," or any(map(_is_split_text, rows))
@@ -109,6 +111,7 @@ def _is_split_text(row: Row) -> bool:
 
 
 def _score_delimiter(rows: Sequence[Row], delimiter: str) -> tuple[int, int]:
+    """Return the length of the text that is values, and the number of rows of equal width."""
     lower_half = select_body_rows(rows)
     if 2 * sum(len(row) > 1 for row in lower_half) < max(1, len(lower_half)):
         return -1, 0

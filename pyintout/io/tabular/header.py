@@ -17,6 +17,8 @@ type Row = Sequence[str]
 
 NO_HEADER = InterfaceText("header=False", "--no-header")
 
+# The line below the names in the output of SQL clients, and in Markdown.
+_RULER = re.compile(r"[+:| ]*-[-+:| ]*")
 _UNIT_SYNTAX = re.compile(r"[^\d]*(?:[^\W\d]\^?-?\d[^\d]*)*")
 
 
@@ -191,6 +193,9 @@ def _extend_header(rows: Sequence[Row], indices: list[int], body: _BodySample) -
     if row_count > 1 and not has_named_index and _is_index_names(lower_rows[0]):
         index_names = list(filter(None, lower_rows[0]))
         names[: len(index_names)] = index_names
+        row_count += 1
+    elif _RULER.fullmatch("".join(lower_rows[0])):
+        warn(f"line {indices[row_count] + 1} has only dashes, and is not read as data")
         row_count += 1
     elif body.is_units(units := lower_rows[0]):
         warn(f"line {indices[row_count] + 1} is read as units, not data: {format_labels(units)}")

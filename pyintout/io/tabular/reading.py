@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -12,22 +12,21 @@ import numpy as np
 import pandas as pd
 
 from pyintout._utils.labels import is_default_index
-from pyintout._utils.messages import format_count, format_labels
+from pyintout._utils.messages import format_count
 from pyintout.exceptions import InputError, Parameter, TooLargeError
 from pyintout.intervals.construct import int_data
 from pyintout.intervals.container import IntData
 from pyintout.intervals.latent_param import resolve_latent
 from pyintout.intervals.layouts import Seq, create_layout
-from pyintout.io.tabular.cleaning import check_end_rows, remove_non_data_rows
 from pyintout.io.tabular.columns import (
     check_readable_cells,
     convert_column,
     find_column,
     infer_variables,
     list_typed_variables,
+    match_variables,
     parse_kept_column,
     parse_keys,
-    rename_columns,
     select_labels,
 )
 from pyintout.io.tabular.header import RawTable
@@ -36,13 +35,7 @@ from pyintout.io.tabular.values import ValueParser, mask_missing_text
 from pyintout.tables.cells import DecimalSeparator
 from pyintout.tables.keys import build_ambiguous_kept_error
 from pyintout.tables.row_labels import classify_identifier, is_row_names_header
-from pyintout.tables.schema import (
-    ReadOptions,
-    RequestedKind,
-    Schema,
-    Variable,
-    describe_delimiter,
-)
+from pyintout.tables.schema import ReadOptions, RequestedKind, Schema, Variable
 lazy from pyintout.ranking.distances import Dist
 
 
@@ -342,22 +335,18 @@ def _convert_r_object(
 
 
 def _create_frame(table: RawTable, options: ReadOptions) -> pd.DataFrame:
-    cells, footer = remove_non_data_rows(table, options.skip_footer)
-    parser = ValueParser(table, options, None)
-    cells = parser.add_derived_columns(rename_columns(cells, [*options.id, *options.columns]))
-    id_names = [find_column(name, cells.columns) for name in options.id]
+    parser = ValueParser(table, options, None, options.columns)
+    cells, id_names = parser.cells, parser.find_columns(options.id)
     # Which other column is unique depends on the rows, so only row names become the index.
     other_names = {name for name in cells.columns if not is_row_names_header(name)}
     label_names, labels = select_labels(cells, id_names, other_names, None)
-    names = [find_column(name, cells.columns) for name in options.columns] or [
+    names = parser.find_columns(options.columns) or [
         name for name in cells.columns if name and name not in label_names
     ]
     check_readable_cells(cells[[*id_names, *names]])
     cells = mask_missing_text(cells[list(dict.fromkeys(names))], options.na_values)
     arrays, variables = parser.parse_variables(cells, list_typed_variables(cells))
-    parser.check_markers(cells[[]])
-    if options.skip_footer != 0:
-        check_end_rows(parser.numbers.values(), len(footer))
+    parser.check_numbers(cells[[]])
     values = {x.name: parts[0] for x, parts in zip(variables, arrays, strict=True)}
     return pd.DataFrame({x: convert_column(cells[x], values.get(x)) for x in cells.columns}, labels)
 
@@ -372,14 +361,9 @@ def _create_dataset(
     latent: Mapping[str, Any],
     reference: Schema | None,
 ) -> Dataset:
-    cells, footer = remove_non_data_rows(table, options.skip_footer)
-    if reference:
-        _check_layout(table.delimiter, footer, reference)
-    parser = ValueParser(table, options, reference)
-    cells = parser.add_derived_columns(rename_columns(cells, [*options.id, *keys, *keep_columns]))
-    key_names = [find_column(name, cells.columns) for name in keys]
-    kept_names = [find_column(name, cells.columns) for name in keep_columns]
-    id_names = [find_column(name, cells.columns) for name in options.id]
+    parser = ValueParser(table, options, reference, [*keys, *keep_columns])
+    cells = parser.cells
+    key_names, kept_names, id_names = map(parser.find_columns, (keys, keep_columns, options.id))
     for name in {x.casefold() for x in key_names} & {x.casefold() for x in options.columns}:
         raise InputError(t"'{name}' cannot be in both {Parameter('by')} and {Parameter('columns')}")
     is_selected = bool(options.columns or reference)
@@ -388,7 +372,7 @@ def _create_dataset(
     reserved_names = {*key_names, *id_names, *(() if is_selected else kept_names)}
     candidates = mask_missing_text(cells.drop(columns=list(reserved_names)), options.na_values)
     if reference:
-        kind, variables = reference.kind, _match_variables(candidates, reference)
+        kind, variables = reference.kind, match_variables(candidates, reference)
     else:
         kind, variables = infer_variables(candidates, kind, options)
     used_names = [name for variable in variables for name in variable.columns]
@@ -397,9 +381,7 @@ def _create_dataset(
     expected = reference.variables if reference else ()
     arrays, parsed_variables = parser.parse_variables(candidates, variables, expected)
     if kind != "distances":
-        parser.check_markers(key_frame)
-        if options.skip_footer != 0:
-            check_end_rows(parser.numbers.values(), len(footer))
+        parser.check_numbers(key_frame)
     operand_names = [operand.columns[0] for operand in parser.operands.values()]
     listed_names = {*used_names, *operand_names, *key_names, *kept_names, *label_names, ""}
     schema = Schema(
@@ -412,44 +394,12 @@ def _create_dataset(
         unused_columns=tuple(name for name in cells.columns if name not in listed_names),
         delimiter=table.delimiter,
         header_lines=tuple(index + 1 for index in table.header.row_indices) if table.header else (),
-        footer=tuple(footer),
+        footer=tuple(parser.footer),
         decimal=parser.decimal,
     )
     kept = {name: parse_kept_column(cells[name], schema.decimal) for name in kept_names}
     data = _create_data(arrays, labels, schema, latent)
     return Dataset(data, key_frame.set_axis(labels), pd.DataFrame(kept, labels), schema)
-
-
-def _check_layout(delimiter: str | None, footer: list[str], reference: Schema) -> None:
-    """Raise `InputError` if the delimiter or the footer contradicts the first file's."""
-    if delimiter and reference.delimiter and delimiter != reference.delimiter:
-        raise InputError(
-            f"it is {describe_delimiter(delimiter)}-delimited, but the first file is "
-            f"{describe_delimiter(reference.delimiter)}-delimited; save both in one format"
-        )
-    # A footer may have another date or count, but must not be a data row.
-    actual, expected = ([re.sub(r"\d+", "0", x) for x in y] for y in (footer, reference.footer))
-    if footer and expected and actual != expected:
-        raise InputError(
-            t"{Parameter('skip_footer')} would skip {format_labels(footer)}, but the footer of the "
-            t"first file is {format_labels(reference.footer)}; give both files the same footer"
-        )
-
-
-def _match_variables(cells: pd.DataFrame, reference: Schema) -> list[Variable]:
-    """Find the first file's variables: by their columns, or else by their names."""
-    try:
-        return [
-            replace(x, columns=tuple(find_column(name, cells.columns) for name in x.columns))
-            for x in reference.variables
-        ]
-    except InputError:
-        if reference.kind == "intervals":
-            names = tuple(variable.name for variable in reference.variables)
-            with suppress(InputError):
-                _, variables = infer_variables(cells, "intervals", ReadOptions(columns=names))
-                return [replace(x, name=name) for x, name in zip(variables, names, strict=True)]
-        raise
 
 
 def _create_data(

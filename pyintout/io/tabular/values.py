@@ -13,7 +13,8 @@ from pyintout._utils.arrays import FloatArray
 from pyintout._utils.messages import format_count, format_labels, warn
 from pyintout._utils.threads import map_in_threads
 from pyintout.exceptions import InputError, Parameter
-from pyintout.io.tabular.columns import check_readable_cells, find_column
+from pyintout.io.tabular.cleaning import check_end_rows, remove_non_data_rows
+from pyintout.io.tabular.columns import check_readable_cells, find_column, rename_columns
 from pyintout.io.tabular.header import RawTable
 from pyintout.tables.cells import (
     BOOLEAN_TEXT,
@@ -29,6 +30,7 @@ from pyintout.tables.cells import (
     to_text,
 )
 from pyintout.tables.column_names import pair_columns
+from pyintout.tables.formulas import Formula
 from pyintout.tables.row_labels import normalize_categories
 from pyintout.tables.schema import ReadOptions, Schema, Variable
 
@@ -47,22 +49,39 @@ _MAX_EXACT_INTEGER = 2**53
 
 
 class ValueParser:
-    """Parses the columns of one file, all with one decimal separator.
+    """Parses the data rows of one file, all with one decimal separator.
 
-    `reference` is the schema of the first file, if this is a second one. `numbers` collects the
-    file's own numbers that were parsed, by column name and side, for checks across columns.
+    `reference` is the schema of the first file, if this is a second one. `cells` has the data rows
+    with the derived columns, and a stored index that is among `requested_names`.
     """
 
-    def __init__(self, table: RawTable, options: ReadOptions, reference: Schema | None) -> None:
+    def __init__(
+        self,
+        table: RawTable,
+        options: ReadOptions,
+        reference: Schema | None,
+        requested_names: Sequence[str],
+    ) -> None:
+        cells, self.footer = remove_non_data_rows(table, options.skip_footer)
+        if reference:
+            reference.check_layout(table.delimiter, self.footer)
+        self.cells = rename_columns(cells, [*options.id, *requested_names])
         self.decimal = options.decimal or (reference.decimal if reference else None)
-        self.numbers: dict[tuple[str, int], FloatArray] = {}
         self.operands: dict[str, Variable] = {}
         self._options = options
         self._reference = reference
         self._delimiter = table.delimiter
         self._derived_names: set[str] = set()
+        # The file's own numbers that were parsed, by column name and side.
+        self._numbers: dict[tuple[str, int], FloatArray] = {}
         header = table.header
         self._header_units = dict(zip(header.names, header.units, strict=False)) if header else {}
+        for formula in options.formulas:
+            self._add_derived_column(formula)
+
+    def find_columns(self, names: Iterable[str]) -> list[str]:
+        """Return the file's spelling of `names`."""
+        return [find_column(name, self.cells.columns) for name in names]
 
     def parse_variables(
         self, cells: pd.DataFrame, variables: Sequence[Variable], expected: Sequence[Variable] = ()
@@ -87,44 +106,45 @@ class ValueParser:
             for side, values in enumerate(arrays if variable.is_numeric else []):
                 name = variable.columns[-side]
                 if name not in self._derived_names:
-                    self.numbers[name, side] = values
+                    self._numbers[name, side] = values
         return [arrays for arrays, _ in results], tuple(variable for _, variable in results)
 
-    def add_derived_columns(self, cells: pd.DataFrame) -> pd.DataFrame:
-        """Return `cells` with a column for each formula, which may use the preceding ones."""
-        expected = self._reference.operands if self._reference else ()
-        for formula in self._options.formulas:
-            if formula.name in cells.columns:
-                raise InputError(
-                    t"{Parameter('derive')} defines '{formula.name}', which is already a column; "
-                    t"choose another name"
-                )
-            names = [find_column(name, cells.columns) for name in formula.operands]
-            arrays, operands = self.parse_variables(
-                mask_missing_text(cells[list(dict.fromkeys(names))], self._options.na_values),
-                [Variable(x, "number", (y,)) for x, y in zip(formula.operands, names, strict=True)],
-                expected,
-            )
-            self.operands |= {operand.name: operand for operand in operands}
-            columns = {x.name: values for x, (values,) in zip(operands, arrays, strict=True)}
-            values = formula.evaluate(columns)
-            is_undefined = np.isnan(values) & ~np.isnan(list(columns.values())).any(axis=0)
-            if undefined_count := int(is_undefined.sum()):
-                warn(
-                    f"'{formula.name}' is missing in {format_count(undefined_count, 'row')}, "
-                    "where its formula divides by zero, takes the log of a value <= 0 or overflows"
-                )
-            cells = cells.copy(deep=False)
-            cells[formula.name] = values
-            self._derived_names.add(formula.name)
-        return cells
+    def check_numbers(self, keys: pd.DataFrame) -> None:
+        """Raise `InputError` if the parsed numbers have an undeclared marker or a summary row."""
+        if _NO_MARKERS not in self._options.na_values:
+            self._check_markers(keys)
+        if self._options.skip_footer != 0:
+            check_end_rows(self._numbers.values(), len(self.footer))
 
-    def check_markers(self, keys: pd.DataFrame) -> None:
+    def _add_derived_column(self, formula: Formula) -> None:
+        if formula.name in self.cells.columns:
+            raise InputError(
+                t"{Parameter('derive')} defines '{formula.name}', which is already a column; "
+                t"choose another name"
+            )
+        names = self.find_columns(formula.operands)
+        arrays, operands = self.parse_variables(
+            mask_missing_text(self.cells[list(dict.fromkeys(names))], self._options.na_values),
+            [Variable(x, "number", (y,)) for x, y in zip(formula.operands, names, strict=True)],
+            self._reference.operands if self._reference else (),
+        )
+        self.operands |= {operand.name: operand for operand in operands}
+        columns = {x.name: values for x, (values,) in zip(operands, arrays, strict=True)}
+        self.cells[formula.name] = values = formula.evaluate(columns)
+        self._derived_names.add(formula.name)
+        is_undefined = np.isnan(values) & ~np.isnan(list(columns.values())).any(axis=0)
+        if undefined_count := int(is_undefined.sum()):
+            warn(
+                f"'{formula.name}' is missing in {format_count(undefined_count, 'row')}, "
+                "where its formula divides by zero, takes the log of a value <= 0 or overflows"
+            )
+
+    def _check_markers(self, keys: pd.DataFrame) -> None:
         """Raise `InputError` if one value repeats far outside the rest of its column."""
         na_values = self._options.na_values
         counts: Counter[float] = Counter()
         names: dict[float, str] = {}
-        for (name, _), values in self.numbers.items() if _NO_MARKERS not in na_values else []:
+        for (name, _), values in self._numbers.items():
             markers = _count_conventional_markers(values)
             # In a second file, any other extreme value is what the comparison is meant to flag.
             markers |= {} if self._reference else _count_isolated_extremes(values, keys)

@@ -223,3 +223,37 @@ def test_marker_split_at_decimal_comma_raises(read_text):
     with pytest.raises(po.InputError, match=r"write the number as -999\.9"):
         read_text(text, na_values=("-999", "9"))
     assert_array_equal(read_text(text, na_values=("-999.9",))["x"], [np.nan, 9, 1.5])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x,y\n-,-\n1.5,20\n2.5,35\n4.5,11\n",
+        "| x | y |\n|---:|:---|\n| 1.5 | 20 |\n| 2.5 | 35 |\n| 4.5 | 11 |\n",
+        "  x  | y\n-----+----\n 1.5 | 20\n 2.5 | 35\n 4.5 | 11\n",
+        "x,y\n---,-----\n1.5,20\n2.5,35\n4.5,11\n",
+    ],
+    ids=["units", "markdown", "psql", "sqlcmd"],
+)
+def test_row_of_dashes_below_the_header_is_not_data(read_text, text):
+    with pytest.warns(po.PyintoutWarning, match="line 2 has only dashes"):
+        assert read_text(text).to_dict("list") == {"x": [1.5, 2.5, 4.5], "y": [20, 35, 11]}
+
+
+@pytest.mark.parametrize("labels", [("10.01.2024", "11.01.2024", "12.01.2024"), (12, 11, 15)])
+def test_decimal_commas_between_semicolons_are_not_delimiters(read_text, labels):
+    text = "id;x;y\n{};49,9;1730,34\n{};51,2;1520,5\n{};47,5;1611,25\n".format(*labels)
+    expected = {"x": [49.9, 51.2, 47.5], "y": [1730.34, 1520.5, 1611.25]}
+    assert read_text(text).to_dict("list") == expected
+
+
+def test_em_dash_is_missing(read_text):
+    assert_array_equal(read_text(HEADER + BODY.replace("2.5", "—"))["x"], [1.5, np.nan, 4.5, 3.5])
+
+
+def test_utc_offset_of_each_cell_is_applied(tmp_path):
+    path = tmp_path / "data.csv"
+    path.write_text("time,x\n,1.5\n2024-01-30 23:30:00Z,2.5\n2024-01-31,4.5\n")
+    options = ReadOptions(time_zone="Europe/Berlin")
+    keys = read_dataset(path, "records", options, keys=["time"], time_key="time").keys
+    assert keys["time"][1:].astype(str).tolist() == ["2024-01-31 00:30:00", "2024-01-31 00:00:00"]
