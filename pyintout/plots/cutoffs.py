@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import cycle
+from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
@@ -81,8 +81,7 @@ def draw_cutoffs(
 ) -> list[LegendEntry]:
     """Draw each cutoff in its own line style, and its per-row limits at `row_coordinates`."""
     draw_line = ax.axvline if vertical else ax.axhline
-    first_style %= len(_LINE_STYLES)
-    line_styles = cycle(_LINE_STYLES[first_style:] + _LINE_STYLES[:first_style])
+    line_styles = islice(cycle(_LINE_STYLES), first_style, None)
     style: dict[str, Any] = {"color": get_text_color(), "linewidth": 1, "zorder": 2.2}
     entries: list[LegendEntry] = []
     for cutoff, line_style in zip(cutoffs, line_styles, strict=False):

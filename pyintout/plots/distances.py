@@ -137,6 +137,9 @@ def plot_interval_dist(
     # This comes last because `format_time_axis` resets the data limits.
     ax.update_datalim([(x.min() - 0.5, 0), (x.max() + 0.5, 0)])
     ax.margins(0.02, 0.06)
+    if log_scale and ax.get_ylim()[0] < -0.5:
+        # Over many decades, the margin would reach the tick at −1.
+        ax.set_ylim(bottom=-0.5)
     set_axis_labels(ax, y=y_label)
     return ax
 

@@ -5,9 +5,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from pyintout._utils.arrays import FloatArray, IndexArray, to_float_array
-from pyintout.exceptions import InputError, InputTypeError, Parameter
-from pyintout.plots.inputs import Palette, PerRowValues, RowSelection, validate_top
+from pyintout._utils.arrays import FloatArray, IndexArray
+from pyintout.exceptions import InputTypeError, Parameter
+from pyintout.plots.inputs import Palette, PerRowValues, RowSelection, validate_top, validate_vector
 from pyintout.plots.points import MAX_POINT_LABELS, build_markers, label_points, select_label_rows
 from pyintout.plots.style import (
     GRAY,
@@ -62,7 +62,11 @@ def plot_scores(
     >>> import pyintout as po
     >>> ax = po.plots.plot_scores(po.outliers_ranking(po.datasets.load_cars().int_data), top=3)
     """
-    scores, index = _get_scores(ranking)
+    source = ranking.prob_outliers if isinstance(ranking, Ranking) else to_pandas(ranking)
+    if isinstance(source, pd.DataFrame) and "score" in source:
+        source = source["score"]
+    column = validate_vector(source, "ranking")
+    scores, index = np.asarray(column, np.float64), column.index
     is_scored = ~np.isnan(scores)
     scored_count = int(is_scored.sum())
     ranks = compute_ranks(scores, np.array([len(scores)])).astype(float)
@@ -150,19 +154,6 @@ def plot_dendrogram(ranking: Ranking | Tree, *, top: int = 5, ax: Axes | None = 
         set_axis_labels(ax, f"{row_count:,} rows")
     set_axis_labels(ax, y=f"Height ({tree.method})" if tree.method else "Height")
     return ax
-
-
-def _get_scores(ranking: object) -> tuple[FloatArray, pd.Index]:
-    column = ranking.prob_outliers if isinstance(ranking, Ranking) else to_pandas(ranking)
-    if isinstance(column, pd.DataFrame) and "score" in column:
-        column = column["score"]
-    scores = to_float_array(column, "ranking")
-    if scores.ndim != 1 or np.isinf(scores).any() or np.isnan(scores).all():
-        raise InputError(
-            t"{Parameter('ranking')} must be a Ranking, or a vector of finite scores that are not "
-            t"all missing"
-        )
-    return scores, column.index if isinstance(column, pd.Series) else pd.RangeIndex(len(scores))
 
 
 def _compute_node_layout(tree: Tree) -> tuple[FloatArray, FloatArray, IndexArray, IndexArray]:

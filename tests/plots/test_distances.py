@@ -98,6 +98,10 @@ def test_point_labels_are_limited_to_the_farthest_rows():
     assert ax.get_title("right") == "25 of 50 labels shown"
 
 
+def test_logarithmic_axis_has_no_negative_tick():
+    assert plots.plot_interval_dist([0, 1, 1e14], log_scale=True).get_yticks().min() == 0
+
+
 def test_date_labels_omit_midnight():
     ax = plots.plot_interval_dist(
         pd.Series([1, 2], pd.date_range("2020-01-01", periods=2)), sort_obs=True
