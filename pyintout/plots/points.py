@@ -237,10 +237,10 @@ def label_points(
         )
         annotations.append(annotation)
     obstacles = np.column_stack([x, y])[:: 1 + len(x) // _MAX_OBSTACLES]
-    ax.add_artist(DrawCallback(partial(_position_labels, ax, annotations, obstacles, below), 2.4))
+    ax.add_artist(DrawCallback(partial(_move_labels, ax, annotations, obstacles, below), 2.4))
 
 
-def _position_labels(
+def _move_labels(
     ax: Axes, annotations: list[Annotation], obstacles: FloatArray, below: bool, renderer: Any
 ) -> None:
     """Move each annotation to a free position near its point, and draw a line between the two."""

@@ -157,7 +157,7 @@ def test_one_variable_has_no_shapley_values_or_pairs(is_grouped, write_report):
     assert [x for x in ("Shapley", "pair", "Top variable", "Seed") if x in page.text] == []
 
 
-def test_settings_say_which_rows_were_fitted_and_only_imcd_has_a_seed(write_report):
+def test_settings_count_the_fitted_rows_and_only_imcd_has_a_seed(write_report):
     imcd_result = make_explanation("incomplete")
     text = write_report(imcd_result).text
     assert "of 77 complete rows" in text
