@@ -39,6 +39,7 @@ import_optional("sklearn", "sklearn")
 
 from sklearn.base import BaseEstimator, OutlierMixin, TransformerMixin  # noqa: E402
 from sklearn.metrics import accuracy_score  # noqa: E402
+from sklearn.utils import get_tags  # noqa: E402
 from sklearn.utils.validation import (  # noqa: E402
     check_is_fitted,
     check_non_negative,
@@ -349,6 +350,7 @@ def _validate_input(estimator: BaseEstimator, X: object, *, reset: bool, **check
     """Record or check the columns; a labeled table is not converted, as it may have intervals."""
     X = to_pandas(X)
     if not isinstance(X, IntData | pd.DataFrame):
-        return validate_data(estimator, X, reset=reset, ensure_all_finite="allow-nan", **checks)
+        finiteness = "allow-nan" if get_tags(estimator).input_tags.allow_nan else True
+        return validate_data(estimator, X, reset=reset, ensure_all_finite=finiteness, **checks)
     validate_data(estimator, pd.DataFrame(columns=X.columns), reset=reset, skip_check_array=True)
     return X

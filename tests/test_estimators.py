@@ -42,8 +42,9 @@ def list_expected_failures(estimator):
     return PRECOMPUTED_EXPECTED_FAILURES if estimator.metric else ORH_EXPECTED_FAILURES
 
 
+# Two checks require a flagged row among clean ones, which takes a lower level.
 @parametrize_with_checks(
-    [IMCDAroundCenters(), IMCD(points=True), ORH(), ORH(metric="precomputed")],
+    [IMCDAroundCenters(), IMCD(points=True, cutoff_lvl=0.9), ORH(), ORH(metric="precomputed")],
     expected_failed_checks=list_expected_failures,
 )
 def test_scikit_learns_checks(estimator, check):

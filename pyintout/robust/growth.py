@@ -242,10 +242,11 @@ def _blend_with_start(table: _Table, start_mask: BoolArray, grown: _Estimates) -
     """
     start = table.fit_subset(start_mask, grown)
     variances = start.cov.diagonal()
+    ratios = grown.cov.diagonal() / variances
     # The start's variances are too small by a common factor, except those at their lower bound.
-    is_free = variances > table.min_variances
-    ratios = (grown.cov.diagonal() / variances)[is_free]
-    factors = np.where(is_free, np.sqrt(np.median(ratios)) if len(ratios) else 1, 1)
+    # Another variable's long tail must not make one exceed its grown variance.
+    free_ratios = ratios[variances > table.min_variances]
+    factors = np.sqrt(np.minimum(ratios, np.median(free_ratios) if len(free_ratios) else 1))
     cov = _START_WEIGHT * start.cov * factors * factors[:, None] + (1 - _START_WEIGHT) * grown.cov
     means = _START_WEIGHT * start.means + (1 - _START_WEIGHT) * grown.means
     return _Estimates(means, cov, np.linalg.inv(cov))

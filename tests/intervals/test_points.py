@@ -46,13 +46,13 @@ def test_points_print_as_numbers():
     assert not po.int_data([[0, 0], [1, 2]]).is_points
 
 
-def test_from_points_keeps_missing_values_on_request():
+def test_from_points_keeps_missing_values_by_default():
     table = TABLE.assign(price=[9.5, None, 7])
-    data = po.IntData.from_points(table, allow_missing=True)
+    data = po.IntData.from_points(table)
     assert data.is_points
     assert list(data.dropna().index) == ["a", "c"]
     with pytest.raises(po.InputError, match=r"'price' at row 'b'.*allow_missing"):
-        po.IntData.from_points(table)
+        po.IntData.from_points(table, allow_missing=False)
 
 
 @pytest.mark.parametrize(

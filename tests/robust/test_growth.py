@@ -142,7 +142,7 @@ def test_sensor_that_stops_does_not_make_the_other_season_an_outlier():
 def test_isolated_value_is_flagged_although_a_long_tail_raises_the_limit():
     rng = np.random.default_rng(0)
     table = np.column_stack([rng.standard_cauchy(2000), rng.uniform(-1, 1, 2000)])
-    table[7] = [0, 6]
+    table[7] = [0, 4]
     result = po.explain(table)
     threshold = result.fit.threshold
     assert threshold.isolated_limit == result.limit[7] < result.distance[7] < threshold.limit
