@@ -251,23 +251,19 @@ def mallows_dist(
     >>> po.mallows_dist(po.int_data([[0, 2], [4, 6]]), mean_c=[1]).tolist()
     [0.0, 16.0]
     """
-    geometry = build_mallows_geometry(require_int_data(data), mean_c, mean_r, mean)
+    centers, ranges = resolve_barycenter(require_int_data(data).columns, mean_c, mean_r, mean)
+    sample_mean = int_mean(data)
+    centers = sample_mean.center_values[0] if centers is None else centers
+    ranges = sample_mean.range_values[0] if ranges is None else ranges
+    geometry = Geometry(data.latent, centers, ranges, np.eye(len(centers)))
     distances = geometry.compute_squared_distances(data.center_values, data.range_values)
     return pd.Series(distances, data.index, name="distance")
 
 
-def build_mallows_geometry(
-    data: IntData,
-    mean_c: ArrayLike | None = None,
-    mean_r: ArrayLike | None = None,
-    mean: IntData | None = None,
-) -> Geometry:
-    """Return the geometry whose Σ is the identity."""
-    centers, ranges = resolve_barycenter(data.columns, mean_c, mean_r, mean)
-    if centers is None or ranges is None:
-        sample_mean = int_mean(data)
-        centers = sample_mean.center_values[0] if centers is None else centers
-        ranges = sample_mean.range_values[0] if ranges is None else ranges
+def build_mallows_geometry(data: IntData) -> Geometry:
+    """Return the geometry whose Σ is the identity, for distances between rows."""
+    # About the mean, one gross row would cost every ordinary pair its digits.
+    centers, ranges = np.median(data.center_values, axis=0), np.median(data.range_values, axis=0)
     return Geometry(data.latent, centers, ranges, np.eye(len(centers)))
 
 

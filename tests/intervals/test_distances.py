@@ -24,3 +24,13 @@ def test_mallows_defaults_omitted_mean_to_sample_mean(given):
 def test_dataframe_error_names_int_data():
     with pytest.raises(TypeError, match="build one with int_data"):
         po.mallows_dist(np.ones((3, 2)))
+
+
+def test_a_gross_row_does_not_change_the_mallows_distances_of_the_others():
+    lower = np.random.default_rng(0).normal(size=(20, 2))
+    bounds = np.c_[lower, lower + np.arange(20)[:, None] / 7]
+    expected, actual = (
+        po.outliers_ranking(po.int_data(x), clus={"dist": "mallows"}).dist.to_frame().iloc[:20, :20]
+        for x in (bounds, np.r_[bounds, bounds[:1] + 1e12])
+    )
+    np.testing.assert_allclose(actual, expected, rtol=1e-13)
