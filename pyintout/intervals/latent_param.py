@@ -23,8 +23,6 @@ from pyintout.intervals.latent.options import (
 )
 from pyintout.tables.frames import to_pandas
 
-__all__ = ["DistNames", "DistParameter", "LatentParameters", "get_latent_param", "resolve_latent"]
-
 # R's latent values overshoot ±1 by the rounding of the centers, relative to the ranges.
 _MAX_OVERSHOOT = 1e-6
 
@@ -111,14 +109,8 @@ def get_latent_param(
     parameters = (triang_param, beta_param_a, beta_param_b)
     table = None if umicro is None else _to_latent_frame(umicro)
     columns = _infer_variables(table, p, [latent_dist, *parameters], latent_case)
-    options = LatentOptions.parse(
-        columns,
-        latent_case,
-        latent_dist,
-        *parameters,
-        estimate_dist_param,
-        has_sample=table is not None,
-    )
+    choices = latent_case, latent_dist, *parameters, estimate_dist_param
+    options = LatentOptions.parse(columns, *choices, has_sample=table is not None)
     latent, distributions = fit_latent(options, _build_sample(table, columns), None)
     if options.estimate:
         fields = [
@@ -155,29 +147,18 @@ def resolve_latent(
     """
     if latent_param is not None:
         names = None if latent_dist is None else resolve_distribution_names(latent_dist, columns)
-        aligned = _align_latent_param(latent_param, columns)
-        return Latent.from_param(aligned, latent_case, names, len(columns))
+        if isinstance(latent_param, list | tuple):
+            latent_param = [_align_latent_item(to_pandas(item), columns) for item in latent_param]
+        return Latent.from_param(latent_param, latent_case, names, len(columns))
+    choices = latent_case, latent_dist, triang_param, beta_param_a, beta_param_b
     options = LatentOptions.parse(
-        columns,
-        latent_case,
-        latent_dist,
-        triang_param,
-        beta_param_a,
-        beta_param_b,
-        estimate_dist_param,
-        has_sample=umicro is not None,
+        columns, *choices, estimate_dist_param, has_sample=umicro is not None
     )
     table = None if umicro is None else _to_latent_frame(umicro)
     return fit_latent(options, _build_sample(table, columns), ranges)[0]
 
 
-def _align_latent_param(latent_param: Any, columns: pd.Index) -> Any:
-    if not isinstance(latent_param, list | tuple):
-        return latent_param
-    return [_align_latent_item(to_pandas(item), columns) for item in latent_param]
-
-
-def _align_latent_item(item: object, columns: pd.Index) -> object:
+def _align_latent_item(item: object, columns: pd.Index) -> Any:
     if isinstance(item, pd.DataFrame):
         return align_matrix(item, columns, "latent_param")
     if isinstance(item, pd.Series) and len(item) > 1:

@@ -63,15 +63,15 @@ def convert_arguments(call: RCall, replacements: Mapping[RValue, Any] | None = N
             continue
         choices = _CHOICES.get(name) or _CHOICES.get((call.function_name, name), ())
         if replacements and value in replacements:
-            arguments[_to_snake_case(name)] = replacements[value]
+            arguments[to_snake_case(name)] = replacements[value]
         elif (call.function_name, name) in _MATRIX_ARGUMENTS and _is_numeric_frame(value):
-            arguments[_to_snake_case(name)] = _convert_numeric_frame(value)
+            arguments[to_snake_case(name)] = _convert_numeric_frame(value)
         elif not choices or value.kind != "character":
-            arguments[_to_snake_case(name)] = _convert_argument(name, value)
+            arguments[to_snake_case(name)] = _convert_argument(name, value)
         # An option that a caller passes on unset is the vector of all its choices.
         elif tuple(value.items) != choices:
             options = [_expand_option(item, choices) for item in value.items]
-            arguments[_to_snake_case(name)] = options[0] if len(options) == 1 else options
+            arguments[to_snake_case(name)] = options[0] if len(options) == 1 else options
     for name in PER_VARIABLE_ARGUMENTS & arguments.keys():
         arguments[name] = _relabel_variables(arguments[name], arguments.get("data"))
     match call.function_name:
@@ -101,7 +101,8 @@ def _get_seed(call: RCall) -> int | RRandom | None:
 
 
 @functools.cache
-def _to_snake_case(name: str) -> str:
+def to_snake_case(name: str) -> str:
+    """Return Python's name for an argument or a field of R."""
     return "parts" if name == "..." else re.sub(r"(?<=[a-z])(?=[A-Z])|\.", "_", name).lower()
 
 

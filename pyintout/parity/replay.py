@@ -18,7 +18,7 @@ from pyintout._utils.messages import format_labels
 from pyintout.exceptions import InputError, PyintoutWarning
 from pyintout.io.r.tables import convert_by_structure
 from pyintout.io.r.values import RValue
-from pyintout.parity.arguments import convert_arguments
+from pyintout.parity.arguments import convert_arguments, to_snake_case
 from pyintout.parity.calls import FUNCTIONS, RCall
 from pyintout.parity.comparison import Difference
 from pyintout.parity.fields import compare_fields
@@ -30,22 +30,12 @@ _DATA_ARGUMENTS = frozenset(
     | {"z", "dist", "robust_dist", "mean", "mean_c", "mean_r", "cov", "NbMicroUnits"}
     | {"sigma_cc", "sigma_rr", "sigma_cr"}
 )
-# The attribute of Python's result for each field of R's that a later call can take.
-_FIELD_ATTRIBUTES = {
-    "Centers": "centers",
-    "Ranges": "ranges",
-    "LatentParam": "latent_param",
-    "NbMicroUnits": "nb_micro_units",
-    "mean_IMCD_c": "mean_c",
-    "mean_IMCD_r": "mean_r",
-    "cov_IMCD": "cov",
-    "cor_IMCD": "cor",
-    "final_z": "final_z",
-    "robust_dist": "robust_dist",
-    "farness_probs": "farness_probs",
-    "is_outlier": "is_outlier",
-    "prob.outliers": "prob_outliers",
-}
+# The fields of R's results that a later call can take.
+_REUSABLE_FIELDS = frozenset(
+    {"Centers", "Ranges", "LatentParam", "NbMicroUnits", "prob.outliers", "is_outlier"}
+    | {"mean_IMCD_c", "mean_IMCD_r", "cov_IMCD", "cor_IMCD", "final_z", "robust_dist"}
+    | {"farness_probs"}
+)
 # By function: the field that flags rows, with its value for a flagged row.
 _FLAG_FIELDS = {"IMCD": ("final_z", False), "int_outliers": ("is_outlier", True)}
 # By function: the field that ranks rows, or "" for the whole value.
@@ -241,12 +231,12 @@ def _iter_fields(value: RValue) -> Iterator[tuple[str, RValue]]:
     if is_table or value.kind != "list":
         yield "", value
     if not is_table:
-        yield from ((name, x) for name, x in value.members.items() if name in _FIELD_ATTRIBUTES)
+        yield from ((name, x) for name, x in value.members.items() if name in _REUSABLE_FIELDS)
 
 
 def _get_field(result: Any, field: str) -> Any:
     if field:
-        return getattr(result, _FIELD_ATTRIBUTES[field])
+        return getattr(result, to_snake_case(field.replace("_IMCD", "")))
     # Without a cutoff, R's farness returns the bare probabilities.
     return getattr(result, "farness_probs", result)
 

@@ -23,18 +23,8 @@ from pyintout.ranking.result import Ranking
 from pyintout.tables.frames import to_pandas
 
 # `convert_to_r_layout` gives a dict, a `Field` or a tuple for our result classes.
-_LAYOUT_TYPES = (
-    dict,
-    Field,
-    tuple,
-    list,
-    pd.Series,
-    pd.DataFrame,
-    np.ndarray,
-    np.generic,
-    int,
-    float,
-)
+_LAYOUT_TYPES = (dict, Field, tuple)
+_PART_TYPES = (list, pd.Series, pd.DataFrame, np.ndarray, np.generic, int, float)
 
 
 def compare_results(
@@ -110,7 +100,8 @@ def _check_same_kind(actual: object, expected: object) -> None:
 
 def _validate_result(result: object, name: str) -> object:
     result = to_pandas(result)
-    if isinstance(result, dict) or not isinstance(convert_to_r_layout(result), _LAYOUT_TYPES):
+    layout = convert_to_r_layout(result)
+    if isinstance(result, dict) or not isinstance(layout, _LAYOUT_TYPES + _PART_TYPES):
         raise InputTypeError(
             t"{Parameter(name)} must be the result of a function that R has, or a part of one, "
             t"such as a Series; got {type(result).__name__}"

@@ -5,19 +5,19 @@ R's tree is then still a valid clustering of our distances, which these function
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from pyintout._utils.arrays import BoolArray, FloatArray, IndexArray
+from pyintout._utils.arrays import BoolArray, FloatArray
 from pyintout.exceptions import InputError
 from pyintout.io.r.objects import to_python
 from pyintout.parity.comparison import TOLERANCE, Difference
 from pyintout.parity.replay import Replay, compare_with_call
-from pyintout.ranking.codes import METHODS
-from pyintout.ranking.distances import Dist
+from pyintout.ranking.codes import COMPLETE, LINKAGES, METHODS, SINGLE
 from pyintout.ranking.result import Ranking
 from pyintout.ranking.tree import Tree
-lazy from pyintout.ranking.kernels import tree_traversal
+lazy from pyintout.ranking.kernels import linkages, tree_traversal
 
 # Relative to the values compared; thousands of times the rounding error of one operation.
 _TIE_TOLERANCE = 1e-12
@@ -28,22 +28,23 @@ def explain_rounded_tie(replay: Replay, mismatches: Sequence[Difference]) -> str
     result, value = replay.result, replay.call.value
     if not isinstance(result, Ranking | Tree):
         return None
-    is_ranking = isinstance(result, Ranking)
+    ranking = result if isinstance(result, Ranking) else None
     actual_tree = result.hie if isinstance(result, Ranking) else result
     try:
-        r_tree = to_python(value.members.get("hie", value) if is_ranking else value)
+        r_tree = to_python(value.members.get("hie", value))
         if not isinstance(r_tree, Tree) or r_tree.merge.shape != actual_tree.merge.shape:
             return None
-        steps = np.flatnonzero((r_tree.merge != actual_tree.merge).any(axis=1))
-        method = str(actual_tree.method)
-        order = _list_leaves(r_tree.merge)
-        tree = Tree(r_tree.merge, r_tree.height, order, actual_tree.labels, method)
-        distances = result.dist if isinstance(result, Ranking) else replay.arguments["d"]
-        if not len(steps) or not _is_valid_tree(tree, distances):
+        if not len(steps := np.flatnonzero((r_tree.merge != actual_tree.merge).any(axis=1))):
+            return None
+        order = tree_traversal.compute_leaf_order(r_tree.merge.copy())
+        tree = Tree(r_tree.merge, r_tree.height, order, actual_tree.labels, actual_tree.method)
+        distances = replay.arguments["d"] if ranking is None else ranking.dist
+        is_valid = _are_valid_splits if tree.method == "diana" else _are_valid_merges
+        if not is_valid(tree, distances.to_frame().to_numpy(copy=True)):
             return None
     except InputError:
         return None
-    emulated = _score_tree(result, tree) if isinstance(result, Ranking) else tree
+    emulated = tree if ranking is None else _score_tree(ranking, tree)
     if not all(difference.agrees for difference in compare_with_call(replay.call, emulated)):
         return None
     return (
@@ -63,27 +64,9 @@ def _score_tree(ranking: Ranking, tree: Tree) -> Ranking:
     return Ranking(scores, tree, ranking.dist, data=ranking.data, test_data=ranking.test_data)
 
 
-def _list_leaves(merge: IndexArray) -> list[int]:
-    """Return the rows from left to right."""
-    leaves, nodes = [], [len(merge)]
-    while nodes:
-        if (node := nodes.pop()) < 0:
-            leaves.append(-node - 1)
-        else:
-            nodes += merge[node - 1, ::-1].tolist()
-    return leaves
-
-
-def _is_valid_tree(tree: Tree, distances: Dist) -> bool:
-    matrix = distances.to_frame().to_numpy(copy=True)
-    if tree.method == "diana":
-        return _are_valid_splits(tree, matrix)
-    return _are_valid_merges(tree, matrix)
-
-
 def _are_valid_merges(tree: Tree, matrix: FloatArray) -> bool:
     """Follow the merges of `tree`, and check that each joins a nearest pair at its height."""
-    heights = tree.height
+    heights, linkage = tree.height, LINKAGES.index(tree.method)
     if tree.method == "ward.D2":
         matrix **= 2
         heights = heights**2
@@ -102,7 +85,12 @@ def _are_valid_merges(tree: Tree, matrix: FloatArray) -> bool:
         row_minima[stale_rows] = matrix[stale_rows].min(axis=1)
         if row_minima.min() < limit or abs(distance - height) > tolerance:
             return False
-        merged = _update_distances(str(tree.method), matrix, sizes, first, second)
+        rows: Any = matrix[first], matrix[second], distance, sizes[first], sizes[second], sizes
+        # The kernel's formula takes arrays, except where it compares.
+        if linkage in (SINGLE, COMPLETE):
+            merged = (np.minimum if linkage == SINGLE else np.maximum)(*rows[:2])
+        else:
+            merged = np.asarray(linkages.compute_merged_distance(linkage, *rows))
         merged[[first, second]] = np.inf
         matrix[first] = matrix[:, first] = merged
         matrix[second] = matrix[:, second] = np.inf
@@ -111,30 +99,6 @@ def _are_valid_merges(tree: Tree, matrix: FloatArray) -> bool:
         sizes[first] += sizes[second]
         slots.append(first)
     return True
-
-
-def _update_distances(
-    method: str, matrix: FloatArray, sizes: FloatArray, first: int, second: int
-) -> FloatArray:
-    """Return the distances to the union of two clusters, by Lance and Williams' formulas."""
-    u, v, w = matrix[first], matrix[second], matrix[first, second]
-    a, b = sizes[first], sizes[second]
-    match method:
-        case "single":
-            distances = np.minimum(u, v)
-        case "complete":
-            distances = np.maximum(u, v)
-        case "average":
-            distances = (a * u + b * v) / (a + b)
-        case "mcquitty":
-            distances = (u + v) / 2
-        case "median":
-            distances = (u + v - w / 2) / 2
-        case "centroid":
-            distances = (a * u + b * v - a * b * w / (a + b)) / (a + b)
-        case _:
-            distances = ((a + sizes) * u + (b + sizes) * v - sizes * w) / (a + b + sizes)
-    return np.asarray(distances)
 
 
 def _are_valid_splits(tree: Tree, matrix: FloatArray) -> bool:

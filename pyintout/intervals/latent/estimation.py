@@ -87,14 +87,8 @@ def fit_latent(
     `ranges` (n × p), if known, identify the variables that cannot have latent values.
     """
     p = len(options.columns)
-    estimated_indices = [
-        j
-        for j, name in enumerate(options.names)
-        if name == "KDE" or (options.estimate and name in ("Triang", "Beta"))
-    ]
-    specified = {
-        j: _build_distribution(options, j) for j in set(range(p)).difference(estimated_indices)
-    }
+    specified = {j: dist for j in range(p) if (dist := _build_distribution(options, j))}
+    estimated_indices = [j for j in range(p) if j not in specified]
     case = options.case or (
         "General" if estimated_indices else _find_narrowest_case(list(specified.values()))
     )
@@ -130,12 +124,13 @@ def fit_latent(
     return Latent(case, names, compute_feasible_moments(distributions), means), distributions
 
 
-def _build_distribution(options: LatentOptions, j: int) -> Distribution:
-    if options.names[j] == "Triang":
+def _build_distribution(options: LatentOptions, j: int) -> Distribution | None:
+    """Return the distribution of variable `j`, or None if it must be estimated."""
+    if options.names[j] == "Triang" and not options.estimate:
         return Triangular(float(options.modes[j]))
-    if options.names[j] == "Beta":
+    if options.names[j] == "Beta" and not options.estimate:
         return Beta(float(options.shapes_a[j]), float(options.shapes_b[j]))
-    return _WITHOUT_PARAMETERS[options.names[j]]
+    return _WITHOUT_PARAMETERS.get(options.names[j])
 
 
 def _find_narrowest_case(distributions: list[Distribution]) -> LatentCase:

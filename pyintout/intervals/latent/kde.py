@@ -43,19 +43,13 @@ class Kde:
     It keeps tables of a fixed size, so that one variable's sample is in memory at a time.
     """
 
+    mean: float
+    second_moment: float
     empirical: StepDistribution
     grid: FloatArray
     cdf: FloatArray
 
     breaks = np.linspace(0, 1, 257)
-
-    @property
-    def mean(self) -> float:
-        return self.empirical.mean
-
-    @property
-    def second_moment(self) -> float:
-        return self.empirical.second_moment
 
     def compute_quantiles(self, t: FloatArray) -> FloatArray:
         return np.interp(t, self.cdf, self.grid)
@@ -77,7 +71,8 @@ def fit_kde(values: FloatArray) -> Distribution:
     density = Kde1d(bandwidth=_bandwidth_selector.get(select_bandwidth)(values))
     density.fit(values)
     grid = np.linspace(density.grid_points[0], density.grid_points[-1], _CDF_POINTS)
-    return Kde(_build_empirical(values), grid, np.maximum.accumulate(density.cdf(grid)))
+    empirical, cdf = _build_empirical(values), np.maximum.accumulate(density.cdf(grid))
+    return Kde(empirical.mean, empirical.second_moment, empirical, grid, cdf)
 
 
 def compute_feasible_moments(distributions: Sequence[Distribution]) -> FloatArray:

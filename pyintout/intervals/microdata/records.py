@@ -5,7 +5,7 @@ Groups are numbered from 0 by `codes`. A group with no value has the bounds (inf
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
@@ -97,11 +97,25 @@ class Records:
     ) -> tuple[FloatArray, FloatArray]:
         """Return the extremes of the values within each group's quantiles."""
         # Rows with no group form one extra group, which is discarded.
-        group_count = len(self.groups)
-        codes = np.where(self.codes < 0, group_count, self.codes)
-        lower, upper = _compute_trimmed_extremes(
-            codes, group_count + 1, self.variables, probabilities
-        )
+        group_count = len(self.groups) + 1
+        codes = np.where(self.codes < 0, group_count - 1, self.codes)
+        lower, upper = _create_empty_bounds(group_count, len(self.variables))
+
+        def trim_groups(groups: IndexArray, rows: IndexArray, padding: IndexArray, j: int) -> None:
+            table = self.variables[j][rows]
+            table.reshape(-1)[padding] = np.nan
+            table.sort(axis=1)
+            counts = np.count_nonzero(~np.isnan(table), axis=1)
+            low, high = (_compute_quantiles(table, counts, p)[:, None] for p in probabilities)
+            first = np.count_nonzero(table < low, axis=1)
+            last = np.count_nonzero(table <= high, axis=1) - 1
+            nonempty = np.flatnonzero(first <= last)
+            lower[groups[nonempty], j] = table[nonempty, first[nonempty]]
+            upper[groups[nonempty], j] = table[nonempty, last[nonempty]]
+
+        tasks = list(product(range(len(self.variables)), _iter_padded_groups(codes, group_count)))
+        thread_count = None if len(codes) > _MIN_THREADED_RECORDS else 1
+        map_in_threads(lambda task: trim_groups(*task[1], task[0]), tasks, thread_count)
         return lower[:-1], upper[:-1]
 
     def build_latent_sample(
@@ -173,33 +187,6 @@ def compute_extremes(
                 groups, part = groups[~missing_mask], part[~missing_mask]
             np.minimum.at(lower[:, j], groups, part)
             np.maximum.at(upper[:, j], groups, part)
-    return lower, upper
-
-
-def _compute_trimmed_extremes(
-    codes: IndexArray,
-    group_count: int,
-    variables: Sequence[FloatArray],
-    probabilities: tuple[float, float],
-) -> tuple[FloatArray, FloatArray]:
-    """Return the extremes of the values that lie within each group's two quantiles."""
-    lower, upper = _create_empty_bounds(group_count, len(variables))
-
-    def trim_groups(groups: IndexArray, rows: IndexArray, padding: IndexArray, j: int) -> None:
-        table = variables[j][rows]
-        table.reshape(-1)[padding] = np.nan
-        table.sort(axis=1)
-        counts = np.count_nonzero(~np.isnan(table), axis=1)
-        low, high = (_compute_quantiles(table, counts, p)[:, None] for p in probabilities)
-        first = np.count_nonzero(table < low, axis=1)
-        last = np.count_nonzero(table <= high, axis=1) - 1
-        nonempty = np.flatnonzero(first <= last)
-        lower[groups[nonempty], j] = table[nonempty, first[nonempty]]
-        upper[groups[nonempty], j] = table[nonempty, last[nonempty]]
-
-    tables = list(_iter_padded_groups(codes, group_count))
-    tasks = [partial(trim_groups, *table, j) for j in range(len(variables)) for table in tables]
-    map_in_threads(lambda task: task(), tasks, None if len(codes) > _MIN_THREADED_RECORDS else 1)
     return lower, upper
 
 
