@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 import pyintout as po
+from pyintout.io.r.values import RValue
 from pyintout.parity.calls import RCall
 from pyintout.parity.recording import RecordedCall, read_recording
 from pyintout.parity.results import compare_results
@@ -112,6 +113,15 @@ def test_shapley_values_beside_a_gross_outlier_are_compared():
     for expected in (call, call.value):
         assert not compare_results(values.mul(np.arange(30) == 0, axis=0), expected)
         assert not compare_results(values.mul(1 + 1e-6 * (np.arange(30) == 7), axis=0), expected)
+
+
+def test_unnamed_outlier_factors_must_have_the_labels_of_the_input():
+    call = load_call("lofactor", "vector")
+    (data, k), ids = call._call.raw_arguments, list("abcdef")
+    named_data = replace(data[1], attributes={"names": RValue("character", ids)})
+    call = RecordedCall(replace(call._call, raw_arguments=[("data", named_data), k]))
+    assert compare_results(call.replay().set_axis(ids), call)
+    assert not compare_results(call.replay().set_axis(ids[::-1]), call)
 
 
 def test_a_wrong_or_missing_member_fails():

@@ -19,6 +19,7 @@ from pyintout.parity.verification import (
     Verification,
     build_verification,
     get_worst_difference,
+    is_rejected,
     replay_and_verify,
     verify_call,
 )
@@ -95,13 +96,7 @@ class Audit(Sequence[Verification]):
         parts += [f"{counts[key]:,} {text}" for key, text in descriptions.items() if counts[key]]
         if count := len(list_failures(self)):
             parts.append(format_count(count, "incomplete recording"))
-        if steps := get_chain_steps(self).values():
-            count = len(self.changed_conclusions)
-            parts.append(
-                format_count(count, "changed conclusion") if count else "no conclusion changes"
-            )
-        if count := sum(bool(step.untraced_arguments) for step in steps):
-            parts.append(f"the chain stops at R code before {format_count(count, 'call')}")
+        parts += summarize_conclusions(self)
         omissions = {
             "fields not compared": sorted({name for x in self for name in x.not_compared}),
             "functions not checked": self.unchecked_functions,
@@ -313,6 +308,20 @@ def format_location(verification: Verification) -> str:
 def get_chain_steps(audit: Audit) -> Mapping[Verification, ChainStep]:
     """Return the calls that a difference affects or may affect, each with the effect."""
     return audit._steps or {}
+
+
+def summarize_conclusions(audit: Audit) -> list[str]:
+    """Count the changed conclusions; report that none changes only if all were compared."""
+    steps = get_chain_steps(audit).values()
+    gap_counts = {
+        "the chain stops at R code before": sum(bool(x.untraced_arguments) for x in steps),
+        "Python rejects the arguments of": sum(map(is_rejected, audit)),
+    }
+    gaps = [f"{text} {format_count(count, 'call')}" for text, count in gap_counts.items() if count]
+    parts = [f"conclusions not fully checked: {', and '.join(gaps)}"] if gaps else []
+    if count := len(audit.changed_conclusions):
+        return [format_count(count, "changed conclusion"), *parts]
+    return parts or ["no conclusion changes"] * bool(steps)
 
 
 def describe_chain(audit: Audit) -> list[str]:

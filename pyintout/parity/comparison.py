@@ -70,6 +70,8 @@ def to_field(value: Any, scale: float | FloatArray | None = None) -> Field:
     if isinstance(value, Field):
         return value
     if not isinstance(value, pd.Series | pd.DataFrame):
+        if np.ma.is_masked(value):
+            value = np.where(value.mask, np.nan, value)
         values = np.array(value, copy=None, ndmin=1)
         # NumPy turns the numbers of a list that also has text into text.
         if values.dtype.kind == "U":
@@ -143,6 +145,9 @@ def _find_label_mismatch(
         return None
     r_labels = list_r_labels(expected)[-size:]
     labels = (actual if isinstance(actual, list) else actual.tolist())[-size:]
+    # This common case needs no index, whose construction dominates the time of a small call.
+    if labels == list(range(size)) and r_labels == list(map(str, range(1, size + 1))):
+        return None
     if r_labels == list(map(str, labels)) or all(isinstance(x, str) and not x for x in r_labels):
         return None
     stacked = pd.Index(actual, tupleize_cols=False)
@@ -205,7 +210,8 @@ def estimate_scale(values: FloatArray, *, by_row: bool = False) -> float | Float
     So a row's scale is its largest entry; in a table, unless `by_row`, at most the column's median.
     """
     magnitudes = np.where(np.isfinite(values), np.abs(values), 0)
-    min_scale = _MIN_SCALE * min(float(magnitudes.max()), 1)
+    nonzero = np.sort(magnitudes[magnitudes > 0])
+    min_scale = _MIN_SCALE * min(float(nonzero[len(nonzero) // 2]), 1) if len(nonzero) else 0.0
     if values.ndim == 1:
         return min_scale
     scale = magnitudes.max(axis=tuple(range(1, values.ndim)), keepdims=True)

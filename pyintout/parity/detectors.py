@@ -3,19 +3,18 @@
 Each requires an input of the affected kind, and a mismatch confined to the affected entries.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-lazy from scipy.spatial import KDTree
 
-from pyintout._utils.arrays import FloatArray
+from pyintout._utils.arrays import BoolArray, FloatArray, IndexArray
 from pyintout.intervals.container import IntData
 from pyintout.intervals.covariance import int_cov, int_cov_z
 from pyintout.io.r.tables import convert_by_structure
 from pyintout.io.r.values import NULL
 from pyintout.parity.calls import FUNCTIONS, RCall
-from pyintout.parity.comparison import Difference
+from pyintout.parity.comparison import TOLERANCE, Difference
 from pyintout.parity.replay import Replay
 
 _MAX_LOG_DOUBLE = np.log(np.finfo(float).max)
@@ -60,10 +59,10 @@ def detect_beta_moment(replay: Replay, difference: Difference) -> bool:
             for part in (*(*replay.result.latent_param, 0.0)[:2], _get_r_moments(replay)[0])
         )
         return _matches_r_beta_formula(factor * expected, factor * squares, means)
+    if not replay.arguments.get("estimate_dist_param"):
+        return False
     if difference.field == "LatentParam[[2]]":
-        return bool(replay.arguments.get("estimate_dist_param")) and _is_within(
-            difference, tolerances
-        )
+        return _is_within(difference, tolerances)
     return difference.field.startswith("BetaParam") and difference.relative < 10 * _INTEGRAL_ERROR
 
 
@@ -122,7 +121,10 @@ def detect_pairing(replay: Replay, difference: Difference) -> bool:
         return False
     lower, upper = np.hsplit(numbers, 2)
     values = upper - lower if difference.field == "Ranges" else (lower + upper) / 2
-    return np.array_equal(convert_by_structure(replay.call.value.members[difference.field]), values)
+    expected = convert_by_structure(replay.call.value.members[difference.field])
+    actual = getattr(replay.result, difference.field.lower())
+    is_other_pairing = not (np.array_equal(actual, values) or difference.where.startswith("label"))
+    return is_other_pairing and np.array_equal(expected, values)
 
 
 def detect_case_of_matrices(replay: Replay, difference: Difference) -> bool:
@@ -162,17 +164,16 @@ def detect_determinant(replay: Replay, difference: Difference) -> bool:
     )
     if (cov := _compute_classical_cov(replay)) is None or not has_searched:
         return False
-    return bool(_MAX_LOG_DOUBLE < abs(np.linalg.slogdet(cov)[1]) < np.inf)
+    is_beyond_range = _MAX_LOG_DOUBLE < abs(np.linalg.slogdet(cov)[1]) < np.inf
+    return bool(is_beyond_range) and _is_within(difference, np.inf)
 
 
 def detect_small_unit(replay: Replay, difference: Difference) -> bool:
     """Return whether one variance is lost in the rounding of another."""
-    if (cov := _compute_classical_cov(replay)) is None or not FUNCTIONS[
-        replay.call.function_name
-    ].is_random:
+    if (cov := _compute_classical_cov(replay)) is None or replay.call.function_name == "int_cov_z":
         return False
     variances = np.diag(np.atleast_2d(replay.arguments.get("cov", cov)))
-    return bool(0 < variances.min() < 1e-14 * variances.max())
+    return bool(0 < variances.min() < 1e-14 * variances.max()) and _is_within(difference, np.inf)
 
 
 def detect_one_variable(replay: Replay, difference: Difference) -> bool:
@@ -181,7 +182,7 @@ def detect_one_variable(replay: Replay, difference: Difference) -> bool:
         return False
     expected = np.concatenate([matrix.items for matrix in replay.call.value.items])
     return _is_within(difference, np.inf) and np.allclose(
-        expected, 2 * replay.result.to_numpy().ravel() - 1
+        expected + 1, 2 * replay.result.to_numpy().ravel(), rtol=TOLERANCE, atol=_ROUNDING_ERROR
     )
 
 
@@ -202,6 +203,8 @@ def detect_farness_subsample(replay: Replay, difference: Difference) -> bool:
     """Return whether farness had more distances than R uses, and the probabilities are close."""
     actual = getattr(replay.result, "farness_probs", None)
     if actual is None or len(actual) <= _FARNESS_SUBSAMPLE_SIZE:
+        return False
+    if difference.field != "outliers_names" and not _is_within(difference, np.inf):
         return False
     expected = replay.call.value.members.get("farness_probs", replay.call.value).items
     return len(expected) == len(actual) and 0 < np.abs(expected - actual).max() < _SAMPLING_ERROR
@@ -226,21 +229,75 @@ def detect_lof_not_finite(replay: Replay, difference: Difference) -> bool:
 
 
 def detect_lof_one_neighbor(replay: Replay, difference: Difference) -> bool:
-    """Return whether only factors differ, in a call with k = 1."""
-    is_affected = replay.call.function_name == "lofactor" and replay.arguments["k"] == 1
-    return is_affected and _is_within(difference, np.inf)
+    """Return whether k is 1, and R's factors follow from its reachability of one neighbor."""
+    return replay.arguments.get("k") == 1 and detect_lof_tie(replay, difference)
 
 
 def detect_lof_tie(replay: Replay, difference: Difference) -> bool:
-    """Return whether the order of a rounded sum can decide which rows are neighbors."""
+    """Return whether Python's factors follow the definition, and R's some rounding of ties."""
     if replay.call.function_name != "lofactor" or not _is_within(difference, np.inf):
         return False
     rows, k = np.c_[np.asarray(replay.arguments["data"], float)], replay.arguments["k"]
-    # The squares of integers have the same sum in any order, as do two squares.
-    if rows.shape[1] < 3 or not np.isfinite(rows).all() or not (rows % 1).any():
+    if not np.isfinite(rows).all():
         return False
-    distances = KDTree(rows).query(rows, [k + 1, k + 2])[0]
-    return bool((distances[:, 1] < distances[:, 0] * (1 + _ROUNDING_ERROR)).any())
+    with np.errstate(all="ignore"):
+        return _are_possible_factors(
+            replay.result.to_numpy(), rows, k, emulates_r=False
+        ) and _are_possible_factors(replay.call.value.items, rows, k, emulates_r=True)
+
+
+class _Neighborhood(NamedTuple):
+    """A row's neighbors; rounding may exclude those of `tied_mask`, as long as k remain."""
+
+    indices: IndexArray
+    distances: FloatArray
+    radius: float
+    tied_mask: BoolArray
+
+    def compute_mean_bounds(self, values: FloatArray, k: int) -> tuple[float, float]:
+        """Return the least and the greatest mean of the neighbors' `values`."""
+        certain, tied = values[~self.tied_mask], np.sort(values[self.tied_mask])
+        sums = np.cumsum([np.r_[certain, tied], np.r_[certain, tied[::-1]]], axis=1)
+        means = (sums / np.arange(1, len(values) + 1))[:, max(k, len(certain)) - 1 :]
+        return means.min(), means.max()
+
+
+def _find_neighborhood(rows: FloatArray, index: int, k: int, tolerance: float) -> _Neighborhood:
+    distances = np.sqrt(np.square(rows - rows[index]).cumsum(axis=1)[:, -1])
+    distances[index] = np.inf
+    radius = np.partition(distances, k - 1)[k - 1]
+    indices = np.flatnonzero(distances <= radius * (1 + tolerance))
+    distances = distances[indices]
+    return _Neighborhood(indices, distances, radius, distances > radius * (1 - tolerance))
+
+
+def _are_possible_factors(
+    factors: FloatArray, rows: FloatArray, k: int, *, emulates_r: bool
+) -> bool:
+    """Return whether each factor is within its bounds, which are equal where no tie reaches."""
+    # R's order of summation varies, which does not matter for integers or for two squares.
+    tolerance = _ROUNDING_ERROR * (emulates_r and rows.shape[1] > 2 and bool((rows % 1).any()))
+    neighborhoods = [_find_neighborhood(rows, index, k, tolerance) for index in range(len(rows))]
+    radii = np.array([x.radius for x in neighborhoods])
+    reachabilities = np.array(
+        [x.compute_mean_bounds(np.maximum(x.distances, radii[x.indices]), k) for x in neighborhoods]
+    )
+    for index, x in enumerate(neighborhoods if emulates_r and k == 1 else ()):
+        # As observed in R, for a row that has one neighbor, or may have one after rounding.
+        rounded = np.outer(radii[x.indices], [1 - tolerance, 1 + tolerance])
+        values = np.floor(rounded).ravel() * max(x.radius, 1)
+        if len(x.indices) > 1:
+            values = np.r_[values if x.tied_mask.any() else [], reachabilities[index]]
+        reachabilities[index] = values.min(), values.max()
+    high, low = 1 / reachabilities.T
+    min_means = np.array([x.compute_mean_bounds(low[x.indices], k)[0] for x in neighborhoods])
+    max_means = np.array([x.compute_mean_bounds(high[x.indices], k)[1] for x in neighborhoods])
+    # The ratio of two infinite densities is NaN in R, and 1 in Python.
+    is_undefined = np.isinf(high) & np.isinf(max_means)
+    is_undefined &= np.isnan(factors) if emulates_r else factors == 1
+    is_above = factors >= np.fmin(min_means / high, np.inf) * (1 - TOLERANCE)
+    is_below = factors <= np.fmax(max_means / low, 0) * (1 + TOLERANCE)
+    return bool((is_undefined | (is_above & is_below)).all())
 
 
 def detect_negative_ranges(call: RCall) -> bool:

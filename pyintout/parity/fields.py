@@ -8,12 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pyintout._utils.arrays import FloatArray
 from pyintout.exceptions import InputError
 from pyintout.intervals.container import IntData
 from pyintout.intervals.latent_param import LatentParameters
 from pyintout.io.r.objects import get_tree_labels
-from pyintout.io.r.tables import convert_by_structure, convert_labels
+from pyintout.io.r.tables import convert_by_structure, convert_labels, get_row_labels
 from pyintout.io.r.values import NULL, RValue
 from pyintout.parity.arguments import convert_arguments
 from pyintout.parity.calls import FUNCTIONS, RCall
@@ -50,12 +49,6 @@ _DESCRIPTIVE_MEMBERS = frozenset(
 _NUMBER_TYPES = {"double": np.float64, "integer": np.int64, "logical": np.bool_}
 
 
-class _LazyMember(NamedTuple):
-    """A member that is computed only if both results have it."""
-
-    compute: Callable[[], Any]
-
-
 class _RowLabels(NamedTuple):
     """The labels of a table; the last `test_count` are of test rows that R stacked below it."""
 
@@ -64,9 +57,9 @@ class _RowLabels(NamedTuple):
 
 
 class _Distances(NamedTuple):
-    """R's ``dist`` object."""
+    """R's ``dist`` object. A ranking computes it only if both results have it."""
 
-    values: FloatArray
+    compute: Callable[[], Dist]
     labels: _RowLabels
 
 
@@ -80,6 +73,10 @@ def compare_fields(
     """Compare two results. `call`, of which `expected` is the value, refines the tolerances."""
     differences = []
     for name, expected_field, field in pair_fields(expected, actual):
+        if call is not None and call.function_name == "lofactor":
+            # R's factors have no names, but the rows of its argument do.
+            labels = get_row_labels(call.match_arguments()["data"])
+            expected_field = replace(expected_field, labels=expected_field.labels or (labels,))
         if call is not None and field is not ABSENT:
             field = _adapt_to_call(name, field, call)
         if tolerance is not None and field is not ABSENT:
@@ -124,13 +121,15 @@ def pair_fields(expected: object, actual: object, path: str = "") -> Iterator[Fi
     if isinstance(actual, dict):
         yield from _pair_members(_get_members(expected), actual, f"{path}$" if path else "")
     elif isinstance(actual, _MomentList):
-        items = _list_items(expected)
+        items = expected if isinstance(expected, list) else [expected]
+        if isinstance(expected, RValue) and expected.kind == "list":
+            items = expected.items
         yield f"length({path})", to_field(len(items)), to_field(len(actual))
         for number, (item, part) in enumerate(zip(items, actual, strict=False), 1):
             # The moments are compared by position, whatever the labels of R's matrices.
             yield f"{path}[[{number}]]", Field(_convert_expected(item).values), part
     elif isinstance(actual, _Distances):
-        yield name, _convert_expected(expected), Field(actual.values)
+        yield name, _convert_expected(expected), Field(actual.compute().to_numpy())
         if isinstance(expected, RValue):
             yield from _pair_labels(expected.attribute("Labels"), actual.labels, f"labels({name})")
         elif isinstance(expected, _Distances):
@@ -210,16 +209,10 @@ def _pair_labels(expected: Any, actual: _RowLabels, name: str) -> Iterator[Field
     yield name, build_field(r_labels, len(r_labels)), build_field(actual.labels[:count], count)
 
 
-def _list_items(value: Any) -> list[Any]:
-    if isinstance(value, RValue) and value.kind == "list":
-        return list(value.items)
-    return value if isinstance(value, list) else [value]
-
-
 def _convert_expected(value: Any) -> Field:
     if not isinstance(value, RValue):
         value = convert_to_r_layout(value)
-        return to_field(value.values if isinstance(value, _Distances) else value)
+        return to_field(value.compute().to_numpy() if isinstance(value, _Distances) else value)
     if (field := _convert_plain_numbers(value)) is not None:
         return field
     if value.kind != "list" or "data.frame" in value.classes:
@@ -255,15 +248,13 @@ def _convert_plain_numbers(value: RValue) -> Field | None:
 def convert_to_r_layout(result: Any) -> Any:
     """Return a dict for a result that is a list or an S4 object in R; else an array or `result`."""
     match result:
-        case _LazyMember():
-            return result.compute()
         case Ranking():
             return _convert_ranking(result)
         case Tree():
             tree = {"merge": result.merge, "height": result.height, "order": result.order + 1}
             return tree | {"labels": _RowLabels(result.labels)}
         case Dist():
-            return _Distances(result.to_numpy(), _RowLabels(result.labels))
+            return _Distances(lambda: result, _RowLabels(result.labels))
         case IntData():
             return {
                 "Centers": to_field(result.centers, scale=result.range_values),
@@ -283,8 +274,9 @@ def convert_to_r_layout(result: Any) -> Any:
                 "BetaParam.b": result.beta_param_b,
             }
         case ImcdFit():
+            deviations = np.sqrt(np.abs(np.diag(result.cov)))
             return {
-                "mean_IMCD_c": to_field(result.mean_c, scale=_get_deviations(result)),
+                "mean_IMCD_c": to_field(result.mean_c, scale=deviations),
                 "mean_IMCD_r": to_field(result.mean_r, scale=0.0),
                 "cov_IMCD": result.cov,
                 "cor_IMCD": result.cor,
@@ -308,11 +300,6 @@ def convert_to_r_layout(result: Any) -> Any:
     return result
 
 
-def _get_deviations(fit: ImcdFit) -> FloatArray | None:
-    deviations = np.sqrt(np.abs(np.diag(fit.cov)))
-    return deviations if deviations.shape == fit.mean_c.shape else None
-
-
 def _convert_ranking(ranking: Ranking) -> dict[str, Any]:
     scores, labels = ranking.prob_outliers, _RowLabels(ranking.hie.labels)
     index = scores.index
@@ -324,9 +311,7 @@ def _convert_ranking(ranking: Ranking) -> dict[str, Any]:
         "prob.outliers": Field(scores.to_numpy(), (index,)),
         "hie": convert_to_r_layout(ranking.hie) | {"labels": labels},
     }
-    if ranking.has_dist:
-        fields["dist"] = _LazyMember(lambda: _Distances(ranking.dist.to_numpy(), labels))
-    return fields
+    return fields | ({"dist": _Distances(lambda: ranking.dist, labels)} if ranking.has_dist else {})
 
 
 def _convert_cutoff(result: ImcdFit | Outliers) -> dict[str, Any]:

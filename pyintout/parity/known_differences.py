@@ -220,14 +220,15 @@ KNOWN_DIFFERENCES = {
     ),
     "lof_one_neighbor": KnownDifference(
         "With k = 1, R's factors do not follow the definition, and depend on the unit.",
-        "k is 1. For 0, 1, 3, 7, 20 the last factor is 13/4, and R gives 6.5.",
+        "k is 1, pyintout's factors follow the definition, and R's follow from it if a row with "
+        "one neighbor, at distance d, has the reachability max(d, 1) · ⌊that neighbor's d⌋.",
         covers=detectors.detect_lof_one_neighbor,
     ),
     "lof_tie": KnownDifference(
         "Distances tie up to rounding, so R's neighborhoods depend on the order in which its BLAS "
         "sums, and on the row order. Both results are valid.",
-        "The data has fractions and at least three columns, and some row's distances to its "
-        "k-th and next neighbors agree within a relative 1e-15.",
+        "pyintout's factors follow the definition, and each of R's is within the bounds that "
+        "result from including or excluding the neighbors that tie within a relative 1e-15.",
         covers=detectors.detect_lof_tie,
     ),
     "negative_ranges": KnownDifference(
@@ -270,12 +271,12 @@ def diagnose_mismatch(call: RCall, arguments: Arguments, result: object | None) 
 def _explain_replay(replay: Replay) -> dict[KnownDifference, str] | None:
     """Return the known differences that cover every mismatch, each with its details."""
     mismatches = replay.list_mismatches()
-    candidates = [
-        [known for known in KNOWN_DIFFERENCES.values() if known.covers(replay, mismatch)]
-        for mismatch in mismatches
+    causes = [
+        next((known for known in KNOWN_DIFFERENCES.values() if known.covers(replay, x)), None)
+        for x in mismatches
     ]
-    if all(candidates):
-        return {covering[0]: "" for covering in candidates}
+    if all(causes):
+        return dict.fromkeys(filter(None, causes), "")
     for known in KNOWN_DIFFERENCES.values():
         if details := known.explain(replay, mismatches):
             return {known: details}

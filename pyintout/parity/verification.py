@@ -150,6 +150,11 @@ def get_worst_difference(verification: Verification) -> Difference | None:
     )
 
 
+def is_rejected(verification: Verification) -> bool:
+    """Return whether Python raised an error on a call that R completed."""
+    return any(x.field == "call" and x.r == "a result" for x in verification._differences)
+
+
 def describe_mismatches(verification: Verification) -> list[str]:
     """Describe each field that differs, with both values at full precision."""
     mismatches = [x for x in verification._differences if not x.agrees]
@@ -181,8 +186,7 @@ def replay_and_verify(
         raise InputError(f"R did not finish the call ({call.error}), so it has no value to compare")
     with reraise_as_input_error("unusable arguments"):
         arguments = convert_arguments(call)
-    compare = _compare_value if call.error is None else _compare_error
-    result, differences, explanations = compare(call, arguments)
+    result, differences, explanations = _compare_outcome(call, arguments)
     if call.has_drawn and (generator := describe_unsupported_generator(call.random_state.items)):
         if all(difference.agrees for difference in differences):
             explanations = _explain("other_generator", f"R used {generator}.")
@@ -218,30 +222,24 @@ def build_verification(
     )
 
 
-def _compare_value(call: RCall, arguments: Arguments) -> _Outcome:
+def _compare_outcome(call: RCall, arguments: Arguments) -> _Outcome:
+    """Compare the results; a call on which R failed reproduces if Python rejects it too."""
     try:
         result = replay_call(call, arguments)
     except InputError as error:
-        if not (explanations := diagnose_mismatch(call, arguments, None)):
+        if call.error is not None and not isinstance(error, TooLargeError):
+            return None, [Difference("error", True, r=call.error, python=str(error))], {}
+        if call.error is not None or not (explanations := diagnose_mismatch(call, arguments, None)):
             raise
         return None, [build_mismatch("call", "", "a result", f"the error: {error}")], explanations
+    if call.error is not None:
+        mismatch = build_mismatch("call", "", f"the error: {call.error}", "a result")
+        return result, [mismatch], _explain("r_error")
     with reraise_as_input_error("unusable value"):
         differences = compare_with_call(call, result)
     if all(difference.agrees for difference in differences):
         return result, differences, {}
     return result, differences, diagnose_mismatch(call, arguments, result)
-
-
-def _compare_error(call: RCall, arguments: Arguments) -> _Outcome:
-    """Compare a call on which R failed: it reproduces if Python rejects it too."""
-    try:
-        result = replay_call(call, arguments)
-    except TooLargeError:
-        raise
-    except InputError as error:
-        return None, [Difference("error", True, r=call.error, python=str(error))], {}
-    mismatch = build_mismatch("call", "", f"the error: {call.error}", "a result")
-    return result, [mismatch], _explain("r_error")
 
 
 def _explain(name: str, details: str = "") -> dict[str, str]:

@@ -13,6 +13,7 @@ from pyintout.parity.audit import (
     format_location,
     get_chain_steps,
     list_failures,
+    summarize_conclusions,
 )
 from pyintout.parity.known_differences import KNOWN_DIFFERENCES
 from pyintout.parity.recording import Source
@@ -82,7 +83,7 @@ def _iter_chain_sections(audit: Audit) -> Iterator[Section]:
             f"Python's own result. The flagged rows and the top {TOP_RANK_COUNT} ranks were then "
             f"compared with R's. The differences reach {format_count(count, 'call')}."
         )
-        outcome = "" if audit.changed_conclusions else "No conclusion changes."
+        outcome = f"Result: {'; '.join(summarize_conclusions(audit))}."
         yield Section("Conclusions", [method, outcome, *describe_chain(audit)])
 
 

@@ -14,6 +14,7 @@ from pyintout.parity import audit as audit_module
 from pyintout.parity.calls import RCall
 from pyintout.parity.recording import RECORDER_PATH, read_calls
 from pyintout.parity.replay import ChainReplay
+from r_reference import fixtures
 
 EXAMPLE_PATH = RECORDER_PATH.with_name("example.rds")
 RECORDINGS = Path(__file__).parents[1] / "data" / "recordings"
@@ -45,7 +46,8 @@ def test_an_approximate_result_is_followed_through_fields_up_to_r_code():
     audit = po.verify(RECORDINGS / "chain.rds")
     assert (audit.reproduced, audit.changed_conclusions) == (True, [])
     assert audit.summary == (
-        "10 of 10 calls reproduced; no conclusion changes; the chain stops at R code before 3 calls"
+        "10 of 10 calls reproduced; conclusions not fully checked: the chain stops at R code "
+        "before 3 calls"
     )
     entries = json.loads(json.dumps(audit.to_dicts()))
     assert [x["call"] for x in entries if x["affected_by"] == [2]] == [3, 4, 5, 6, 10]
@@ -53,6 +55,21 @@ def test_an_approximate_result_is_followed_through_fields_up_to_r_code():
     assert stops == {8: ["robust_dist"], 9: ["robust_dist"], 10: ["cov"]}
     # The two calls in the loop share a line.
     assert repr(audit).count("the chain stops here") == 2
+
+
+def test_the_summary_reports_no_change_only_if_every_conclusion_was_compared():
+    source, calls = read_calls(RECORDINGS / "chain.rds", "read")
+
+    def get_summary(calls):
+        outcomes = audit_module._verify_calls(source, calls, lambda step_count: None)
+        return audit_module._build_audit(list(outcomes)).summary
+
+    assert get_summary(calls[:6]) == "6 of 6 calls reproduced; no conclusion changes"
+    rejected_call = RCall.from_record(fixtures.load_record("faults", "negative_ranges"))
+    assert get_summary([*calls[:6], rejected_call]).endswith(
+        "conclusions not fully checked: the chain stops at R code before 1 call, and Python "
+        "rejects the arguments of 1 call"
+    )
 
 
 def test_a_changed_conclusion_fails_although_every_call_reproduces(monkeypatch):

@@ -10,7 +10,10 @@ import rdata
 
 import pyintout as po
 from pyintout.io.r.objects import to_python
+from pyintout.io.r.values import RValue
+from pyintout.parity.arguments import convert_arguments
 from pyintout.parity.calls import RCall
+from pyintout.parity.known_differences import diagnose_mismatch
 from pyintout.parity.verification import verify_call
 from r_reference import fixtures
 
@@ -54,6 +57,8 @@ def test_a_mismatch_is_located_explained_and_ready_for_json():
         ("triangular_-0.5_0.3", ["LatentParam", "list", 0]),
         ("endpoints", ["Centers", "list", "Food.Centers"]),
         ("lof_duplicates", []),
+        ("lof_one_neighbor", []),
+        ("beta_2_5", ["BetaParam.a"]),
         ("degenerate", ["Ranges", "list", "a.Ranges"]),
         ("minkowski", ["prob.outliers"]),
         ("one_variable", ["1"]),
@@ -76,6 +81,29 @@ def test_a_known_difference_is_not_reported_if_anything_else_differs_too(name, p
     node["double"][0 if path else -1] += 0.01
     assert not verify().reproduced
     assert verify().explanations == {}
+
+
+@pytest.mark.parametrize("name", ["lof_one_neighbor", "lof_tie"])
+def test_a_known_difference_of_lofactor_does_not_cover_a_wrong_result(name):
+    call = RCall.from_record(fixtures.load_record("faults", name))
+    arguments = convert_arguments(call)
+    factors = po.lofactor(**arguments)
+    assert list(diagnose_mismatch(call, arguments, factors)) == [name]
+    other_factors = po.lofactor(arguments["data"], arguments["k"] + 1)
+    is_first = np.arange(len(factors)) == 0
+    for wrong_factors in (other_factors, factors * (1 + 1e-6), factors.mask(is_first, 9)):
+        assert diagnose_mismatch(call, arguments, wrong_factors) == {}
+    scaled_value = replace(call.value, items=call.value.items * 1.01)
+    assert verify_call(replace(call, value=scaled_value)).verdict == "differs"
+
+
+def test_other_labels_are_not_reported_as_another_pairing():
+    call = RCall.from_record(fixtures.load_record("faults", "matrices_without_case"))
+    centers = call.value.members["Centers"]
+    names = RValue("character", [f"other_{name}" for name in centers.names])
+    centers = replace(centers, attributes={**centers.attributes, "names": names})
+    value = replace(call.value, attributes={**call.value.attributes, "Centers": centers})
+    assert verify_call(replace(call, value=value)).verdict == "differs"
 
 
 def test_the_older_default_is_not_reported_for_a_newer_aida():

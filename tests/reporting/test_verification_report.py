@@ -56,7 +56,7 @@ def test_one_comparison_is_reported_with_its_text_escaped(tmp_path):
         (RECORDER_PATH.with_name("example.rds"), ["only Python flags 'shop20'"]),
         (
             RECORDINGS / "chain.rds",
-            ["No conclusion changes.", "line 17: IMah_dist: the chain stops"],
+            ["Result: conclusions not fully checked", "line 17: IMah_dist: the chain stops"],
         ),
         (RECORDINGS / "unchecked.rds", ["that were called: SoftMax, knnImputation."]),
         (RECORDINGS / "holdouts.rds", ["does not list the other functions"]),
