@@ -25,10 +25,11 @@ from pyintout.ranking.groups import (
 )
 from pyintout.ranking.inputs import ColumnNames
 from pyintout.ranking.neighbors import (
-    MAX_TREE_COLUMNS,
     TIE_FACTOR,
     Neighborhoods,
     find_distinct_rows,
+    is_tree_faster,
+    take_from_rows,
     visit_neighborhoods,
 )
 from pyintout.ranking.tables import TableLike, stack_tables, to_numeric_columns
@@ -57,7 +58,7 @@ _RELATIVE_ROUNDING = 16 * np.finfo(float).eps
 # Groups share a search, in which an extra coordinate sets them farther apart than any two rows.
 _MAX_COORDINATE, _GROUP_SPACING = 1e100, 1e150
 # The rows of a batch of groups. Over all pairs, a batch of several groups wastes comparisons.
-_TREE_BATCH_ROWS, _EXHAUSTIVE_BATCH_ROWS = 1 << 14, 1 << 8
+_TREE_BATCH_ROWS, _EXHAUSTIVE_BATCH_ROWS = 1 << 14, 1 << 9
 
 
 def rank_by_neighbors(
@@ -307,7 +308,7 @@ class _Scorer:
         groups = self._variables.groups[rows]
         order = np.argsort(neighbor_counts, kind="stable")
         sizes = np.bincount(groups, minlength=len(order))[order]
-        is_narrow = self.contributions.shape[1] < MAX_TREE_COLUMNS
+        is_narrow = is_tree_faster(_TREE_BATCH_ROWS // 2, self.contributions.shape[1] + 1)
         chunks = sizes.cumsum() // (_TREE_BATCH_ROWS if is_narrow else _EXHAUSTIVE_BATCH_ROWS)
         # Neither term decreases, so their sum changes wherever one of them does.
         batch_numbers = (chunks + neighbor_counts[order])[order.argsort()]
@@ -399,7 +400,7 @@ def _compute_weights(block: Neighborhoods, k: int) -> FloatArray:
 def _compute_medians(values: FloatArray, weights: FloatArray, total: int) -> FloatArray:
     """Return the median of each row of `values`, whose `weights` add up to `total`."""
     order, rows = values.argsort(axis=1), np.arange(len(values))
-    cumulative = np.take_along_axis(weights, order, axis=1).cumsum(axis=1)
+    cumulative = take_from_rows(weights, order).cumsum(axis=1)
     lower, upper = (
         values[rows, order[rows, (cumulative > total / 2 * factor).argmax(axis=1)]]
         for factor in (1 / TIE_FACTOR, TIE_FACTOR)

@@ -1,11 +1,13 @@
 """The search for each row's nearest neighbors, ties included, and the local outlier factor."""
 
 from collections.abc import Callable
-from functools import partial
-from typing import NamedTuple
+from functools import partial, reduce
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 lazy from scipy.spatial import KDTree
 lazy from scipy.spatial.distance import cdist
 
@@ -19,17 +21,17 @@ from pyintout.ranking.tables import TableLike, to_numeric_columns, to_table
 
 # Distances within this factor of each other may differ only by rounding.
 TIE_FACTOR = 1 + 1e-9
-# With more columns, a tree visits most of its leaves, and comparing all pairs is faster.
-MAX_TREE_COLUMNS = 12
-# Fewer queries do not repay the construction of a tree.
-_MIN_TREE_QUERIES = 16
-# The distances that one step of a search over all pairs holds: 8 MB.
-_MAX_PAIR_COUNT = 1 << 20
-_CHUNK_SIZE, _LEAF_SIZE = 16, 32
+# Fewer queries do not repay the construction of an index.
+_MIN_INDEXED_QUERIES = 16
+_LEAF_SIZE = 32
+# Bounds on one block of queries: its rows, and its distances in a search over all pairs.
+_MAX_BLOCK_ROWS, _MAX_BLOCK_PAIRS = 1 << 11, 1 << 21
 
-# Takes m queries and a width w. Returns the m × w indices and distances of the nearest points in
-# ascending order, and for each query a lower bound on the distance of every other point.
-type _Search = Callable[[FloatArray, int], tuple[IndexArray, FloatArray, FloatArray]]
+# The m × w indices and distances of the nearest points of m queries, in ascending order, and for
+# each query a lower bound on the distance of every other point.
+type _Candidates = tuple[IndexArray, FloatArray, FloatArray]
+# Takes the queries, and the minimum of w.
+type _Search = Callable[[FloatArray, int], _Candidates]
 
 
 class Neighborhoods(NamedTuple):
@@ -138,14 +140,18 @@ def visit_neighborhoods(
     k : int
         The number of rows, not of points, that a neighborhood must contain.
     degree : {1, 2}
-        For the Manhattan or the Euclidean distance.
+        For the Manhattan distance, where the first column must number groups that are farther apart
+        than any two of their points; or for the Euclidean, where no magnitude may exceed 1.
     is_own_row_excluded : bool
         Whether each query is one of the rows at `points`, and is not its own neighbor.
     thread_count : int, optional
     """
-    search: _Search
-    query_order = np.arange(len(queries))
-    if points.shape[1] <= MAX_TREE_COLUMNS and len(queries) >= _MIN_TREE_QUERIES:
+    point_count, column_count = points.shape
+    query_order, block_size = np.arange(len(queries)), _MAX_BLOCK_ROWS
+    is_indexed = len(queries) >= _MIN_INDEXED_QUERIES
+    if is_indexed and (degree, column_count) == (1, 2):
+        search = _build_window_search(points)
+    elif is_indexed and is_tree_faster(point_count, column_count):
         # In the order of a tree's leaves, nearby points and consecutive queries share the cache.
         build_tree = partial(KDTree, leafsize=_LEAF_SIZE, balanced_tree=False)
         order = build_tree(points).indices
@@ -154,136 +160,172 @@ def visit_neighborhoods(
             query_order = order
     else:
         search = _build_exhaustive_search(points, degree)
+        block_size = max(1, _MAX_BLOCK_PAIRS // point_count)
 
     def visit_block(rows: IndexArray, width: int) -> None:
-        width = min(width, len(points))
-        indices, distances, bounds = search(queries[rows], width)
+        indices, distances, bounds = search(queries[rows], min(width, point_count))
         neighbor_counts = counts[indices]
         neighbor_counts[:, 0] -= is_own_row_excluded
         last_indices = (neighbor_counts.cumsum(axis=1) >= k).argmax(axis=1, keepdims=True)
-        radii = np.take_along_axis(distances, last_indices, axis=1)
+        radii = take_from_rows(distances, last_indices)
         block = Neighborhoods(rows, indices, distances, neighbor_counts, radii)
-        is_open = (bounds <= radii[:, 0] * TIE_FACTOR) & (width < len(points))
-        if not is_open.any():
-            visit(block)
-            return
-        visit(Neighborhoods._make(field[~is_open] for field in block))
+        is_open = (bounds <= radii[:, 0] * TIE_FACTOR) & (width < point_count)
+        if is_open.any():
+            block = Neighborhoods._make(field[~is_open] for field in block)
+        for part in iter_row_blocks(len(block.queries), indices.shape[1] * column_count):
+            visit(Neighborhoods._make(field[part] for field in block))
         # A tie may continue past the last point found, so these queries need a wider search.
         for open_rows in split_rows(rows[is_open], 2 * width):
             visit_block(open_rows, 2 * width)
 
     def split_rows(rows: IndexArray, width: int) -> list[IndexArray]:
-        # Narrow rows count as wider, so that a few thousand of them still occupy several threads.
-        value_count = max(width * points.shape[1], 0 if thread_count == 1 else 512)
-        return [rows[block] for block in iter_row_blocks(len(rows), value_count)]
+        step = min(block_size, max(1, _MAX_BLOCK_PAIRS // (32 * width)))
+        return [rows[start : start + step] for start in range(0, len(rows), step)]
 
     width = k + is_own_row_excluded + 1
     map_in_threads(partial(visit_block, width=width), split_rows(query_order, width), thread_count)
 
 
+def is_tree_faster(point_count: int, column_count: int) -> bool:
+    """Return whether a k-d tree skips enough of its leaves to outrun a comparison of all pairs."""
+    return point_count > 128 << column_count
+
+
+def _build_window_search(points: FloatArray) -> _Search:
+    """Return a search on a group and one variable, whose nearest points are adjacent in order."""
+    # Complex numbers sort by their real part, and then by their imaginary part.
+    keys = points[:, 0] + 1j * points[:, 1]
+    order = keys.argsort(kind="stable")
+    keys = keys[order]
+    padded = np.pad(points[order], [(1, 1), (0, 0)], constant_values=np.inf).T.copy()
+
+    def search(queries: FloatArray, width: int) -> _Candidates:
+        # A window moves on while its first point is farther from the query than the next point.
+        midpoints = (keys[:-width] + keys[width:]) / 2
+        starts = midpoints.searchsorted(queries[:, 0] + 1j * queries[:, 1])
+        groups, values = sliding_window_view(padded, width + 2, axis=1)[:, starts]
+        distances = np.abs(groups - queries[:, :1]) + np.abs(values - queries[:, 1:])
+        indices = sliding_window_view(order, width)[starts]
+        bounds = np.minimum(distances[:, 0], distances[:, -1])
+        return *_sort_by_distance(indices, distances[:, 1:-1]), bounds
+
+    return search
+
+
 def _search_tree(
     tree: KDTree, order: IndexArray, degree: int, queries: FloatArray, width: int
-) -> tuple[IndexArray, FloatArray, FloatArray]:
+) -> _Candidates:
     distances, indices = tree.query(queries, width, p=degree)
     distances, indices = np.reshape(distances, (-1, width)), np.reshape(indices, (-1, width))
     bounds = distances[:, -1].copy()
     if degree == 2:
         # The tree adds the squares in another order, which matters only where distances tie.
         rows = np.flatnonzero((distances[:, 1:] <= distances[:, :-1] * TIE_FACTOR).any(axis=1))
-        exact_distances = _compute_distances(tree.data, queries[rows], indices[rows])
+        exact_distances = _compute_distances(tree.data[indices[rows]], queries[rows, np.newaxis])
         indices[rows], distances[rows] = _sort_by_distance(indices[rows], exact_distances)
     return order[indices], distances, bounds
 
 
 def _build_exhaustive_search(points: FloatArray, degree: int) -> _Search:
-    """Return a search over all pairs, which holds a bounded number of distances at a time."""
+    """Return a search over all pairs. It omits no tie, and pads with infinite distances."""
     if degree == 2:
-        # A matrix product gives the squared distances up to a known rounding error. Subtracting
-        # that error makes them lower bounds, which select the points to measure exactly.
         center = np.median(points, axis=0)
-        shrinkage = 1 - 4 * (points.shape[1] + 4) * np.finfo(float).eps
         centered = points - center
-        norms = shrinkage * np.vecdot(centered, centered)
-        weights = np.vstack([-2 * centered.T, norms, np.ones(len(points))])
+        weights = np.vstack([-2 * centered.T, np.vecdot(centered, centered), np.ones(len(points))])
+        precisions = [weights.astype(np.float32, order="C"), weights]
 
-    def compute_lower_bounds(queries: FloatArray) -> FloatArray:
-        if degree == 1:
-            return cdist(queries, points, "cityblock")
+    def select_euclidean(queries: FloatArray, width: int) -> IndexArray:
+        # A matrix product gives the squared distances up to a known rounding error. Single
+        # precision is twice as fast, unless its error admits too many points.
         queries = queries - center
-        query_norms = shrinkage * np.vecdot(queries, queries)
-        augmented = np.column_stack([queries, np.ones(len(queries)), query_norms])
-        return np.asarray(augmented @ weights)
+        norms = np.vecdot(queries, queries)[:, np.newaxis]
+        augmented = np.hstack([queries, np.ones_like(norms), norms])
+        for matrix in precisions:
+            squares, limits = augmented.astype(matrix.dtype) @ matrix, np.finfo(matrix.dtype)
+            radii = _estimate_radii(squares, width)
+            radii += 8 * (len(matrix) + 2) * limits.eps * (norms + np.abs(radii)) + limits.tiny
+            if len(pairs := np.flatnonzero(squares <= radii)) <= 8 * width * len(queries):
+                break
+        return pairs
 
-    def search(queries: FloatArray, width: int) -> tuple[IndexArray, FloatArray, FloatArray]:
-        indices = np.empty((len(queries), width), np.intp)
-        bounds = np.empty(indices.shape)
-        step = max(1, _MAX_PAIR_COUNT // len(points))
-        for start in range(0, len(queries), step):
-            rows = slice(start, start + step)
-            all_bounds = compute_lower_bounds(queries[rows])
-            indices[rows] = _find_smallest(all_bounds, width)
-            bounds[rows] = np.take_along_axis(all_bounds, indices[rows], axis=1)
+    def search(queries: FloatArray, width: int) -> _Candidates:
         if degree == 1:
-            return *_sort_by_distance(indices, bounds), bounds.max(axis=1)
-        distances = _compute_distances(points, queries, indices)
-        return *_sort_by_distance(indices, distances), np.sqrt(bounds.max(axis=1).clip(0))
+            matrix = cdist(queries, points, "cityblock")
+            pairs = np.flatnonzero(matrix <= _estimate_radii(matrix, width) * TIE_FACTOR)
+        else:
+            pairs = select_euclidean(queries, width)
+        rows = pairs // len(points)
+        columns, sizes = pairs - rows * len(points), np.bincount(rows)
+        is_filled = np.arange(sizes.max()) < sizes[:, np.newaxis]
+        indices, distances = np.zeros(is_filled.shape, np.intp), np.full(is_filled.shape, np.inf)
+        indices[is_filled] = columns
+        if degree == 1:
+            distances[is_filled] = matrix.take(pairs)
+        else:
+            distances[is_filled] = np.concatenate(
+                [
+                    _compute_distances(points.take(columns[part], 0), queries.take(rows[part], 0))
+                    for part in iter_row_blocks(len(pairs), 4 * points.shape[1])
+                ]
+            )
+        return *_sort_by_distance(indices, distances), np.full(len(queries), np.inf)
 
     return search
 
 
-def _find_smallest(values: FloatArray, count: int) -> IndexArray:
-    """Return the indices of the `count` smallest values in each row, in any order."""
-    row_count, length = values.shape
-    if (chunk_count := length // _CHUNK_SIZE) < 4 * count:
-        return values.argpartition(count - 1, axis=1)[:, :count]
-    # They lie in the `count` chunks with the smallest minima, or in the remainder. A minimum over
-    # strided chunks is vectorized, and several times faster than a selection.
-    end = chunk_count * _CHUNK_SIZE
-    minima = values[:, :end].reshape(row_count, _CHUNK_SIZE, chunk_count).min(axis=1)
-    chunks = _find_smallest(minima, count)
-    remainder = np.tile(np.arange(end, length), (row_count, 1))
-    indices = np.hstack([*(chunks + start for start in range(0, end, chunk_count)), remainder])
-    selected = _find_smallest(np.take_along_axis(values, indices, axis=1), count)
-    return np.take_along_axis(indices, selected, axis=1)
+def _estimate_radii(distances: FloatArray, count: int) -> FloatArray:
+    """Return an m × 1 upper bound, usually tight, on the `count`-th smallest value of each row."""
+    row_count, length = distances.shape
+    # A minimum over strided chunks is vectorized, and several times faster than a selection.
+    chunk_count = min(length, max(8 * count, length // 64))
+    chunks = distances[:, : length - length % chunk_count].reshape(row_count, -1, chunk_count)
+    return np.partition(chunks.min(axis=1), count - 1, axis=1)[:, count - 1 : count]
 
 
-def _compute_distances(points: FloatArray, queries: FloatArray, indices: IndexArray) -> FloatArray:
+def _compute_distances(points: FloatArray, queries: FloatArray) -> FloatArray:
     """Return Euclidean distances summed column by column, since R's ties follow that rounding."""
-    squares = np.square(points.take(indices, axis=0) - queries[:, np.newaxis])
-    distances: FloatArray = np.sqrt(squares.cumsum(axis=2)[..., -1])
+    distances: FloatArray = np.sqrt(reduce(np.add, np.moveaxis(np.square(points - queries), -1, 0)))
     return distances
 
 
 def _sort_by_distance(indices: IndexArray, distances: FloatArray) -> tuple[IndexArray, FloatArray]:
     order = distances.argsort(axis=1, kind="stable")
-    return np.take_along_axis(indices, order, axis=1), np.take_along_axis(distances, order, axis=1)
+    return take_from_rows(indices, order), take_from_rows(distances, order)
+
+
+def take_from_rows[Array: NDArray[Any]](values: Array, indices: IndexArray) -> Array:
+    """Return ``take_along_axis(values, indices, axis=1)``, in a third of its time."""
+    return cast(Array, values.take(indices + values.shape[1] * np.arange(len(values))[:, None]))
 
 
 def _compute_outlier_factors(points: FloatArray, counts: IndexArray, k: int) -> FloatArray:
     """Return the local outlier factor of distinct `points`, at each of which lie `counts` rows."""
     budget = MemoryBudget(t"storing the neighbors for {Parameter('k', k)}", "Use fewer neighbors.")
     # Three arrays hold each neighbor. Ties that widen the neighborhoods are added as they appear.
-    budget.reserve(24 * len(points) * (width := min(k + 2, len(points))))
-    blocks: list[Neighborhoods] = []
+    budget.reserve(24 * len(points) * (width := min(k, len(points))))
+    # Each block has its queries and then, flattened, their neighbors' offsets and three arrays.
+    blocks: list[tuple[IndexArray, IndexArray, IndexArray, FloatArray, IndexArray]] = []
     radii = np.empty(len(points))
 
     def store_block(block: Neighborhoods) -> None:
-        budget.reserve(24 * (block.indices.size - width * len(block.queries)))
-        block.counts[block.distances > block.radii] = 0
+        mask = (block.distances <= block.radii) & (block.counts > 0)
+        sizes = np.count_nonzero(mask, axis=1)
+        budget.reserve(24 * int(sizes.sum() - width * len(sizes)))
         radii[block.queries] = block.radii[:, 0]
-        blocks.append(block)
+        neighbors = block.indices[mask], block.distances[mask], block.counts[mask]
+        blocks.append((block.queries, sizes.cumsum() - sizes, *neighbors))
 
     visit_neighborhoods(store_block, points, counts, points, k, degree=2, is_own_row_excluded=True)
 
-    def compute_means(get_values: Callable[[Neighborhoods], FloatArray]) -> FloatArray:
+    def compute_means(get_values: Callable[[IndexArray, FloatArray], FloatArray]) -> FloatArray:
         means = np.empty(len(points))
-        for block in blocks:
-            values = np.where(block.counts > 0, get_values(block), 0)
-            means[block.queries] = np.vecdot(values, block.counts) / block.counts.sum(axis=1)
+        for rows, offsets, indices, distances, weights in blocks:
+            sums = np.add.reduceat(get_values(indices, distances) * weights, offsets)
+            means[rows] = sums / np.add.reduceat(weights, offsets)
         return means
 
-    reach_distances = compute_means(lambda x: np.maximum(x.distances, radii[x.indices]))
+    reach_distances = compute_means(lambda indices, values: np.maximum(values, radii[indices]))
     with np.errstate(divide="ignore", invalid="ignore"):
         densities = 1 / reach_distances
-        factors = compute_means(lambda block: densities[block.indices]) / densities
+        factors = compute_means(lambda indices, _: densities[indices]) / densities
     return np.where(reach_distances > 0, factors, 1)
