@@ -65,6 +65,11 @@ def iter_row_blocks(n_rows: int, values_per_row: int) -> Iterator[slice]:
     return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
 
 
+def argsort_codes(codes: IndexArray) -> IndexArray:
+    """Return the stable order of non-negative `codes`. NumPy sorts narrow integers by radix."""
+    return codes.astype(np.min_scalar_type(codes.max(initial=0))).argsort(kind="stable")
+
+
 def copy_read_only(values: ArrayLike) -> FloatArray:
     """Return a read-only, C-ordered float copy."""
     copy = np.array(values, dtype=np.float64, order="C")

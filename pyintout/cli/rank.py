@@ -170,6 +170,7 @@ def rank(
             alg=alg,
             meth=meth,
             share_ties=share_ties,
+            seed=seed or None,
         )
     else:
         check_options_unset("applies only to --method neighbors", k=k, log_scale=log_scale)
@@ -226,9 +227,8 @@ def rank(
     kept = ranked.get_kept_columns()
     if by:
         kept = pd.concat([ranked.keys, kept], axis=1)
-    options["keep_columns"] = kept
-    if by:
         options |= {"by": dataset.keys, "test_by": ranked.keys if test else None}
+    options["keep_columns"] = kept
 
     result: object
     if method == "neighbors":

@@ -4,14 +4,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Self, TypedDict
 
+import numpy as np
 import pandas as pd
 
 from pyintout._utils.arrays import validate_real
 from pyintout._utils.messages import format_labels, validate_option
 from pyintout.exceptions import InputError, InputTypeError, InterfaceText, Parameter
+from pyintout.intervals.container import IntData, require_int_data
 from pyintout.ranking.clustering import validate_linkage
 from pyintout.ranking.codes import METHODS, Linkage, Method, Metric
 from pyintout.ranking.coordinates import Coordinates
+from pyintout.ranking.distances import Dist
 from pyintout.ranking.metrics import (
     build_metric_coordinates,
     check_underflow,
@@ -19,12 +22,13 @@ from pyintout.ranking.metrics import (
     scale_to_unit_range,
     validate_minkowski_degree,
 )
-from pyintout.ranking.tables import to_numeric_columns
-from pyintout.robust.distances import IntervalMetric
+from pyintout.ranking.tables import stack_tables, to_numeric_columns
+from pyintout.robust.distances import IntervalMetric, embed_intervals
+from pyintout.robust.imcd import ImcdFit
+from pyintout.robust.random import RRandom
 
 type Algorithm = Literal["hclust", "diana"]
 type TableDistance = Literal[Metric, "gower"]
-type InputKind = Literal["table", "intervals", "distances"]
 
 MIN_ROWS = 3
 
@@ -65,31 +69,41 @@ class RankingConfig:
     power: float
     tree_method: str
     share_ties: bool
+    fit: ImcdFit | None
+    seed: int | RRandom
 
     @classmethod
     def from_arguments(
         cls,
-        kind: InputKind,
+        data: object,
         method: Method,
         method_pars: Mapping[str, float] | None,
         clus: Mapping[str, Any] | None,
         power: float,
         share_ties: bool,
+        fit: ImcdFit | None,
+        seed: int | RRandom,
     ) -> Self:
         """Validate the arguments of `outliers_ranking`, and fill in their defaults."""
         validate_option(method, Method, "method")
         clus = _validate_mapping(clus, ("dist", "alg", "meth", "p"), "clus")
         if validate_real(power, "power") < 1:
             raise InputError(t"{Parameter('power')} must be at least 1; got {power!r}")
-        dist = _validate_distance(kind, clus.get("dist"))
+        dist = _validate_distance(data, clus.get("dist"))
         p = validate_minkowski_degree(clus["p"], dist, _P) if "p" in clus else 2.0
         sz_perc = _validate_size_fraction(method, method_pars)
         tree_method = _validate_tree_method(clus)
-        return cls(method, sz_perc, dist, p, float(power), tree_method, bool(share_ties))
+        if fit is not None and dist != "imah":
+            raise InputError(
+                t"{Parameter('fit')} applies only to intervals with "
+                t"{Parameter('clus', 'imah', key='dist')}"
+            )
+        return cls(method, sz_perc, dist, p, float(power), tree_method, bool(share_ties), fit, seed)
 
     def get_options(self) -> dict[str, Any]:
         """Return the settings that take effect."""
         is_divisive = self.tree_method == "diana"
+        is_seeded = self.dist == "imah" and self.fit is None and isinstance(self.seed, int)
         settings = {
             "method": self.method,
             "sz_perc": self.sz_perc,
@@ -99,18 +113,26 @@ class RankingConfig:
             "meth": None if is_divisive else self.tree_method,
             "power": self.power,
             "share_ties": self.share_ties,
+            "seed": self.seed if is_seeded else None,
         }
         return {name: value for name, value in settings.items() if value is not None}
 
-    def encode_table(self, table: pd.DataFrame) -> Coordinates:
-        """Convert a table to numbers. Pass any selection of its rows to `scale_coordinates`."""
-        if self.dist == "gower":
-            return encode_typed_columns(table)._replace(power=self.power)
-        columns = to_numeric_columns(table)
-        return self.apply_power(build_metric_coordinates(columns, str(self.dist), self.p))
+    def encode_rows(self, data: pd.DataFrame | IntData, test_data: Any) -> Coordinates:
+        """Convert `data` and then `test_data` to numbers. Pass any rows to `scale_coordinates`.
 
-    def apply_power(self, coordinates: Coordinates) -> Coordinates:
-        """Set `power`, and check that raising the distances does not underflow."""
+        Intervals become points whose Euclidean distances equal those between the intervals.
+        """
+        if isinstance(data, IntData):
+            metric: IntervalMetric = "imah" if self.dist == "imah" else "mallows"
+            points = embed_intervals(
+                require_int_data(data), metric, fit=self.fit, seed=self.seed, others=test_data
+            )
+            coordinates = build_metric_coordinates(np.array(points.T, order="C"), "euclidean")
+        elif self.dist == "gower":
+            return encode_typed_columns(stack_tables(data, test_data))._replace(power=self.power)
+        else:
+            columns = to_numeric_columns(stack_tables(data, test_data))
+            coordinates = build_metric_coordinates(columns, str(self.dist), self.p)
         if self.dist not in ("canberra", "binary"):
             exponent = self.power * (2 if self.tree_method == "ward.D2" else 1)
             check_underflow(coordinates.columns, exponent)
@@ -141,10 +163,10 @@ def _validate_mapping(value: object, keys: tuple[str, ...], name: str) -> dict[s
     return {key: entry for key, entry in value.items() if entry is not None}
 
 
-def _validate_distance(kind: InputKind, name: str | None) -> str | None:
-    if kind == "distances":
+def _validate_distance(data: object, name: str | None) -> str | None:
+    if isinstance(data, Dist):
         return None  # R's callers name a distance here too, and R ignores it.
-    if kind == "intervals":
+    if isinstance(data, IntData):
         return validate_option(name or "mallows", IntervalMetric, t"{_DIST} for intervals")
     if name in ("mallows", "imah"):
         raise InputError(

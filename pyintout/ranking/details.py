@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from pyintout._utils.arrays import FloatArray, IndexArray
-from pyintout.intervals.container import IntData
-from pyintout.ranking.tables import contains_numbers, stack_tables, to_numeric_columns
+from pyintout.ranking.distances import Dist
+from pyintout.ranking.tables import contains_numbers, stack_variables, to_numeric_columns
 
 DETAIL_COLUMNS = (
     "group_size",
@@ -26,33 +26,23 @@ _MEAN_DEVIATION_FACTOR = 1.2533141373155003
 _ROUNDING_TOLERANCE = 4 * np.finfo(np.float64).eps
 
 
-def stack_variables(data: object, test_data: object) -> pd.DataFrame | None:
-    """Return the numeric variables of all clustered rows, or None if `data` has no variables.
-
-    An interval variable contributes its center and its range.
-    """
-    if isinstance(data, IntData):
-        data = _split_intervals(data)
-    if isinstance(test_data, IntData):
-        test_data = _split_intervals(test_data)
-    if not isinstance(data, pd.DataFrame):
-        return None
-    table = stack_tables(data, test_data) if isinstance(test_data, pd.DataFrame) else data
-    return table.loc[:, [contains_numbers(column) for _, column in table.items()]]
-
-
 def compute_details(
     scoring: FloatArray,
-    variables: pd.DataFrame | None,
+    data: object,
+    test_data: object,
     groups: IndexArray,
     group_sizes: IndexArray,
     start: int,
 ) -> dict[str, Any]:
     """Return `DETAIL_COLUMNS` for the rows from index `start` on.
 
-    `scoring` is the result of `score_rows`. It, `variables` and `groups` cover all clustered rows.
-    Group -1 has the rows with a missing key.
+    `scoring` is the result of `score_rows`. It and `groups` cover the rows of `data` and of
+    `test_data`. Group -1 has the rows with a missing key.
     """
+    table = pd.DataFrame(index=range(len(groups)))
+    if not isinstance(data, Dist | None):
+        table = stack_variables(data, test_data, center="centers", range="ranges")
+    variables = table.loc[:, [contains_numbers(column) for _, column in table.items()]]
     cluster_sizes = scoring[start:, 1]
     has_no_merge = np.isnan(cluster_sizes)
     return {
@@ -61,7 +51,7 @@ def compute_details(
             np.where(has_no_merge, 0, cluster_sizes).astype(np.int64), has_no_merge
         ),
         "merge_height": scoring[start:, 2].copy(),
-        **_find_top_variables(pd.DataFrame() if variables is None else variables, groups, start),
+        **_find_top_variables(variables, groups, start),
     }
 
 
@@ -75,10 +65,12 @@ def take_variable_names(columns: pd.Index, indices: IndexArray) -> Any:
     return names.array.take(indices, allow_fill=True)
 
 
-def _split_intervals(data: IntData) -> pd.DataFrame:
-    centers = data.centers.rename(columns="{} center".format)
-    ranges = data.ranges.rename(columns="{} range".format)
-    return pd.concat([centers, ranges], axis=1)
+def aggregate_groups(values: FloatArray, groups: IndexArray, count: int, name: str) -> FloatArray:
+    """Return the statistic `name` of each of `count` groups, and then NaN for group -1."""
+    # Categorical keys spare pandas from factorizing the groups.
+    keys = pd.CategoricalIndex(pd.Categorical.from_codes(groups, pd.RangeIndex(count + 1)))
+    statistics = pd.DataFrame(values, copy=False).groupby(keys, observed=False).agg(name)
+    return np.asarray(statistics, np.float64).reshape(count + 1, *values.shape[1:])
 
 
 def _find_top_variables(variables: pd.DataFrame, groups: IndexArray, start: int) -> dict[str, Any]:
@@ -86,12 +78,9 @@ def _find_top_variables(variables: pd.DataFrame, groups: IndexArray, start: int)
     row_count = len(groups) - start
     top_indices = np.full(row_count, -1)
     statistics = {name: np.full(row_count, np.nan) for name in ("value", "median", "robust_z")}
-    group_count = int(groups.max(initial=0)) + 1
-    # Categorical keys spare pandas from factorizing the groups for each statistic.
-    keys = pd.CategoricalIndex(pd.Categorical.from_codes(groups, pd.RangeIndex(group_count)))
     for index, column in enumerate(to_numeric_columns(variables)):
         values = np.where(np.isfinite(column) & (groups >= 0), column, np.nan)
-        medians, z_scores = _compute_robust_z(values, keys, groups)
+        medians, z_scores = _compute_robust_z(values, groups)
         largest = np.nan_to_num(np.abs(statistics["robust_z"]), nan=-1)
         is_larger = np.abs(z_scores[start:]) > largest
         top_indices[is_larger] = index
@@ -100,20 +89,19 @@ def _find_top_variables(variables: pd.DataFrame, groups: IndexArray, start: int)
     return {"top_variable": take_variable_names(variables.columns, top_indices), **statistics}
 
 
-def _compute_robust_z(
-    values: FloatArray, keys: pd.Index, groups: IndexArray
-) -> tuple[FloatArray, FloatArray]:
+def _compute_robust_z(values: FloatArray, groups: IndexArray) -> tuple[FloatArray, FloatArray]:
     """Return the median of each value's group, and the value's robust z.
 
     The scale is the median absolute deviation. That is 0 if most values are equal, and the mean
     absolute deviation then replaces it.
     """
-    group_medians = pd.Series(values).groupby(keys, observed=False).median()
-    medians = np.asarray(group_medians, np.float64)[groups]
+    count = int(groups.max(initial=0)) + 1
+    medians = aggregate_groups(values, groups, count, "median")[groups]
     deviations = values - medians
     deviations[np.abs(deviations) <= _ROUNDING_TOLERANCE * np.abs(medians)] = 0
-    absolute_deviations = pd.Series(np.abs(deviations)).groupby(keys, observed=False)
-    scales = _MEDIAN_DEVIATION_FACTOR * absolute_deviations.median().to_numpy()
-    fallback_scales = _MEAN_DEVIATION_FACTOR * absolute_deviations.mean().to_numpy()
+    scales = _MEDIAN_DEVIATION_FACTOR * aggregate_groups(abs(deviations), groups, count, "median")
+    fallback_scales = _MEAN_DEVIATION_FACTOR * aggregate_groups(
+        abs(deviations), groups, count, "mean"
+    )
     scales = np.where(scales > 0, scales, fallback_scales)
     return medians, deviations / np.where(scales > 0, scales, 1)[groups]

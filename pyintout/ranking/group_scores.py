@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyintout._utils.arrays import BoolArray, FloatArray, IndexArray
+from pyintout._utils.arrays import BoolArray, FloatArray, IndexArray, argsort_codes
 from pyintout._utils.jit import declare_work
 from pyintout._utils.memory import get_max_allocation_size
 from pyintout._utils.progress import ProgressCallback, track_progress
@@ -89,9 +89,7 @@ def _build_batches(groups: IndexArray, column_count: int) -> list[Batch]:
     rows = np.flatnonzero(groups >= 0)
     sizes = np.bincount(groups[rows])
     size_order = np.argsort(-sizes)
-    # NumPy sorts narrow integers by radix, which is several times faster.
-    size_ranks = np.argsort(size_order).astype(np.min_scalar_type(len(sizes)))
-    rows = rows[size_ranks[groups[rows]].argsort(kind="stable")]
+    rows = rows[argsort_codes(size_order.argsort()[groups[rows]])]
     sizes = sizes[size_order][: np.count_nonzero(sizes >= MIN_ROWS)]
     if not len(sizes):
         return []

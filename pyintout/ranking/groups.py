@@ -17,8 +17,14 @@ from pyintout._utils.threads import count_usable_cores
 from pyintout.exceptions import InputError, InputTypeError, Parameter
 from pyintout.intervals.container import IntData
 from pyintout.ranking.distances import Dist
-from pyintout.ranking.inputs import ColumnNames, Selection, label_test_columns, select_columns
-from pyintout.ranking.tables import convert_table, stack_tables, to_table
+from pyintout.ranking.inputs import (
+    ColumnNames,
+    Selection,
+    convert_inputs,
+    get_plain_columns,
+    select_columns,
+)
+from pyintout.ranking.tables import convert_table, stack_tables
 from pyintout.tables.keys import (
     get_kept_output_names,
     prepend_kept_columns,
@@ -37,7 +43,7 @@ MISSING_KEY_REASON = "with a missing key"
 class GroupedRows:
     """The rows of `data` followed by those of `test_data`, and the group of each."""
 
-    selection: Selection[Any]
+    selection: Selection
     key_names: list[Hashable]
     groups: IndexArray  # Indices into `group_labels`; -1 for a missing key.
     group_labels: pd.Index
@@ -104,11 +110,7 @@ class GroupedInput:
 
     def load_rows(self) -> GroupedRows:
         """Convert in-memory arguments, select the columns, and number the groups."""
-        data, test_data = self.data, self.test_data
-        if not isinstance(data, IntData):
-            data = convert_table(data, "data")
-            if test_data is not None:
-                test_data = label_test_columns(data, convert_table(test_data, "test_data"))
+        data, test_data = convert_inputs(self.data, self.test_data, convert_table)
         keys, key_names = _extract_keys(self.data, data, self.by, ("data", "by"))
         selection = select_columns(
             data, test_data, self.columns, self.keep_columns, self.dist, key_names
@@ -151,7 +153,7 @@ class GroupedInput:
                 t"with a Dask DataFrame, {Parameter('keep_columns')} must be column names"
             )
         if test_data is not None and not is_dask_collection(test_data):
-            test_data = dd.from_pandas(to_table(test_data, "test_data"), 1, sort=False)  # type: ignore[no-untyped-call]
+            test_data = dd.from_pandas(convert_table(test_data, "test_data"), 1, sort=False)  # type: ignore[no-untyped-call]
         test_meta = None if test_data is None else get_dask_meta(test_data, "test_data")
         # The empty frames reveal invalid arguments and column types before any work starts.
         selection = (
@@ -221,10 +223,6 @@ def _apply_to_groups(
     return result
 
 
-def _get_key_source(data: pd.DataFrame | IntData) -> pd.DataFrame:
-    return pd.DataFrame(index=data.index) if isinstance(data, IntData) else data
-
-
 def _extract_keys(
     argument: object, data: pd.DataFrame | IntData, by: object, parameter_names: tuple[str, str]
 ) -> tuple[pd.DataFrame, list[Hashable]]:
@@ -234,7 +232,7 @@ def _extract_keys(
     """
     if by is None:
         return pd.DataFrame(), []
-    table = _get_key_source(data)
+    table = get_plain_columns(data)
     is_labeled = isinstance(argument, pd.DataFrame | pd.Series | IntData)
     values, keys = split_keys(table, by, parameter_names, is_labeled=is_labeled)
     level_names = [
@@ -256,7 +254,7 @@ def _get_test_key_names(
             t"{Parameter('by')} gives labels instead of column names, so {Parameter('test_by')} "
             t"must give one label for each row of {Parameter('test_data')}"
         )
-    table = _get_key_source(test_data)
+    table = get_plain_columns(test_data)
     available = pd.Index([*table.columns, *filter(None, table.index.names)])
     return validate_column_names(list(keys.columns), available, "by", "test_data")
 

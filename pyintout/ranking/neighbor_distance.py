@@ -3,18 +3,24 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
 
-from pyintout._utils.arrays import BoolArray, FloatArray, IndexArray, validate_integer
+from pyintout._utils.arrays import (
+    BoolArray,
+    FloatArray,
+    IndexArray,
+    argsort_codes,
+    validate_integer,
+)
 from pyintout._utils.memory import check_available_memory
 from pyintout._utils.optional_dependencies import is_dask_collection
 from pyintout._utils.threads import map_in_threads
-from pyintout.exceptions import InputError, Parameter
+from pyintout.exceptions import InputError, InputTypeError, Parameter
 from pyintout.intervals.container import IntData
-from pyintout.ranking.details import take_variable_names
+from pyintout.ranking.details import aggregate_groups, take_variable_names
 from pyintout.ranking.groups import (
     MISSING_KEY_REASON,
     DaskFrame,
@@ -32,13 +38,14 @@ from pyintout.ranking.neighbors import (
     take_from_rows,
     visit_neighborhoods,
 )
-from pyintout.ranking.tables import TableLike, stack_tables, to_numeric_columns
+from pyintout.ranking.tables import TableLike, stack_variables, to_numeric_columns
 from pyintout.tables.keys import validate_column_names
 from pyintout.tables.scales import (
     NONZERO_SCORE,
     Logarithms,
     LogScale,
     estimate_logarithms,
+    is_automatic,
     resolve_log_modes,
 )
 
@@ -122,6 +129,13 @@ def rank_by_neighbors(
     """
     if k is not None and (k := validate_integer(k, "k")) < 1:
         raise InputError(t"{Parameter('k')} must be at least 1; got {k}")
+    if log_scale is True or log_scale is None:
+        raise InputTypeError(
+            t"{Parameter('log_scale')} must be 'auto', False or names of variables; got {log_scale}"
+        )
+    if log_scale is not False and not is_automatic(log_scale):
+        is_one_name = isinstance(log_scale, str) or not isinstance(log_scale, Iterable)
+        log_scale = [log_scale] if is_one_name else list(cast(Any, log_scale))
     inputs = GroupedInput(
         data=data,
         by=by,
@@ -150,10 +164,11 @@ class _Variables:
 
     @classmethod
     def from_rows(cls, rows: GroupedRows) -> Self:
-        data, test_data = _to_variable_table(rows.selection.data), rows.selection.test_data
-        if not data.columns.is_unique:
+        data, test_data, _ = rows.selection
+        # Each name is part of a result column's name, where 1 and "1" are equal.
+        if len(set(map(str, data.columns))) < data.shape[1]:
             raise InputError(t"{Parameter('data')} repeats column names; rename them")
-        table = data if test_data is None else stack_tables(data, _to_variable_table(test_data))
+        table = stack_variables(data, test_data, min="lower", max="upper")
         # The values, their copies in a search, the contributions and the result.
         check_available_memory(
             8 * len(table) * (10 * table.shape[1] + 16), "the ranking", "Rank fewer rows at a time."
@@ -161,11 +176,9 @@ class _Variables:
         values = to_numeric_columns(table, is_gower_available=False).T
         is_infinite = np.isinf(values)
         values[is_infinite] = np.nan
-        group_count, reference = len(rows.group_labels), slice(len(data))
-        keys = pd.Categorical.from_codes(rows.groups[reference], pd.RangeIndex(group_count))
-        medians = pd.DataFrame(values[reference]).groupby(pd.Index(keys), observed=False).median()
-        padded = medians.set_axis(range(group_count)).reindex(range(group_count + 1)).to_numpy()
-        return cls(data.columns, values, is_infinite.any(axis=1), rows.groups, len(data), padded)
+        size, groups = len(data), rows.groups
+        medians = aggregate_groups(values[:size], groups[:size], len(rows.group_labels), "median")
+        return cls(table.columns, values, is_infinite.any(axis=1), groups, size, medians)
 
     def estimate_scales(self, log_scale: LogScale) -> pd.DataFrame:
         """Return each variable's logarithm and scale, from the rows of `data` that have a key."""
@@ -182,16 +195,6 @@ class _Variables:
         return pd.DataFrame(columns, self.names)
 
 
-def _to_variable_table(data: pd.DataFrame | IntData) -> pd.DataFrame:
-    if isinstance(data, pd.DataFrame):
-        return data
-    bounds = [
-        data.lower.rename(columns="{} min".format),
-        data.upper.rename(columns="{} max".format),
-    ]
-    return pd.concat(bounds, axis=1)
-
-
 def _compute_deviations(
     values: FloatArray, medians: FloatArray, logarithms: Logarithms
 ) -> FloatArray:
@@ -201,19 +204,11 @@ def _compute_deviations(
     return deviations.clip(-np.finfo(float).max, np.finfo(float).max)
 
 
-def _list_log_names(log_scale: LogScale) -> list[Any] | None:
-    """Return the variables that `log_scale` names; None for ``"auto"``, a boolean or None."""
-    if isinstance(log_scale, Iterable) and not isinstance(log_scale, str):
-        return list(log_scale)
-    is_name = not isinstance(log_scale, bool | None) and log_scale != "auto"
-    return [log_scale] if is_name else None
-
-
 def _summarize_variable(rows: GroupedRows, log_scale: LogScale) -> pd.DataFrame:
     """Return the scale of the one variable of `rows`, whatever others `log_scale` names."""
     variables = _Variables.from_rows(rows)
-    if (names := _list_log_names(log_scale)) is not None:
-        log_scale = [name for name in names if name in variables.names]
+    if isinstance(log_scale, list):
+        log_scale = [name for name in log_scale if name in variables.names]
     return variables.estimate_scales(log_scale).reset_index(drop=True)
 
 
@@ -227,8 +222,10 @@ def _rank_groups(
 ) -> pd.DataFrame:
     """Return the result table. `shared` has the scales, if `rows` are only some of the groups."""
     options: dict[str, object] = {"method": "neighbors", "k": k or "auto", "log_scale": log_scale}
-    if (names := _list_log_names(log_scale)) is not None:
-        log_scale = validate_column_names(names, rows.selection.data.columns, "log_scale")
+    if isinstance(log_scale, list):
+        # Parquet stores ``attrs`` as JSON, which has no NumPy scalars or timestamps.
+        options["log_scale"] = list(map(str, log_scale))
+        log_scale = validate_column_names(log_scale, rows.selection.data.columns, "log_scale")
         if isinstance(rows.selection.data, IntData):
             log_scale = [f"{name} {bound}" for name in log_scale for bound in ("min", "max")]
     variables = _Variables.from_rows(rows)
@@ -237,9 +234,7 @@ def _rank_groups(
 
     values, groups, start = variables.values, rows.groups, rows.start
     # A value cannot be compared if no row of its group in `data` has that variable.
-    values[np.isnan(variables.medians)[groups] & (groups >= 0)[:, np.newaxis] & (start > 0)] = (
-        np.nan
-    )
+    values[np.isnan(variables.medians)[groups]] = np.nan
     is_empty = np.isnan(values).all(axis=1)
     is_usable = (groups >= 0) & ~is_empty & ~variables.has_infinity
     reference = slice(variables.reference_count)
@@ -383,8 +378,7 @@ class _Scorer:
 
 def _split_by_code(codes: IndexArray) -> list[IndexArray]:
     """Return the indices of each distinct code."""
-    # NumPy sorts narrow integers by radix, which is several times faster.
-    order = codes.astype(np.min_scalar_type(codes.max(initial=0))).argsort(kind="stable")
+    order = argsort_codes(codes)
     return np.split(order, np.flatnonzero(np.diff(codes[order])) + 1) if len(codes) else []
 
 

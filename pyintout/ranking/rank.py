@@ -13,9 +13,9 @@ from pyintout.exceptions import InputError, InputTypeError, InterfaceText, Param
 from pyintout.intervals.container import IntData
 from pyintout.ranking.clustering import cluster_rows
 from pyintout.ranking.codes import Method
-from pyintout.ranking.config import MIN_ROWS, ClusterOptions, InputKind, RankingConfig
+from pyintout.ranking.config import MIN_ROWS, ClusterOptions, RankingConfig
 from pyintout.ranking.coordinates import Coordinates
-from pyintout.ranking.details import compute_details, stack_variables
+from pyintout.ranking.details import compute_details
 from pyintout.ranking.distances import Dist
 from pyintout.ranking.group_scores import find_complete_rows, score_groups
 from pyintout.ranking.groups import (
@@ -29,16 +29,13 @@ from pyintout.ranking.groups import (
 from pyintout.ranking.inputs import (
     ColumnNames,
     Selection,
-    build_interval_coordinates,
-    check_fit_applies,
-    label_test_columns,
-    list_options,
+    convert_inputs,
     select_columns,
 )
 from pyintout.ranking.kernels import tree_traversal
 from pyintout.ranking.metrics import check_finite_columns
 from pyintout.ranking.result import Ranking
-from pyintout.ranking.tables import TableLike, stack_labels, stack_tables, to_table
+from pyintout.ranking.tables import TableLike, stack_labels, to_table
 from pyintout.robust.imcd import ImcdFit
 from pyintout.robust.random import RRandom
 from pyintout.tables.keys import select_kept_columns
@@ -118,28 +115,21 @@ def outliers_ranking(
     3  0.600000     1
     4  0.500000     2
     """
-    input_kind = _get_input_kind(data)
-    config = RankingConfig.from_arguments(input_kind, method, method_pars, clus, power, share_ties)
-    check_fit_applies(fit, config)
+    config = RankingConfig.from_arguments(
+        data, method, method_pars, clus, power, share_ties, fit, seed
+    )
 
     source: Coordinates | Dist
-    selection: Selection[Any]
     if isinstance(data, Dist):
         _check_distance_arguments(test_data, columns, config)
         kept, _ = select_kept_columns(pd.DataFrame(index=data.labels), keep_columns)
         selection = Selection(data, None, kept)
         source = data
-    elif isinstance(data, IntData):
-        selection = select_columns(data, test_data, columns, keep_columns, config.dist)
-        source = build_interval_coordinates(selection.data, selection.test_data, config, fit, seed)
     else:
         # The result keeps both tables, so later changes to the input must not reach them.
-        table = to_table(data, "data", copy=True)
-        test_table = None
-        if test_data is not None:
-            test_table = label_test_columns(table, to_table(test_data, "test_data", copy=True))
-        selection = select_columns(table, test_table, columns, keep_columns, config.dist)
-        source = _build_table_coordinates(selection.data, selection.test_data, config)
+        data, test_data = convert_inputs(data, test_data, partial(to_table, copy=True))
+        selection = select_columns(data, test_data, columns, keep_columns, config.dist)
+        source = _build_coordinates(selection, config)
 
     labels = ranked_labels = data.labels if isinstance(data, Dist) else selection.data.index
     if selection.test_data is not None:
@@ -156,7 +146,7 @@ def outliers_ranking(
         pd.Series(scores, ranked_labels, name="score", copy=False),
         steps.to_tree(labels, config.tree_method),
         source,
-        options=list_options(config, fit, seed),
+        options=config.get_options(),
         data=selection.data,
         test_data=selection.test_data,
         kept_columns=selection.kept,
@@ -232,9 +222,9 @@ def outliers_ranking_by(
     3    a     60  0.500000     1
     4    b      2  0.333333     1
     """
-    input_kind = _get_input_kind(data)
-    config = RankingConfig.from_arguments(input_kind, method, method_pars, clus, power, share_ties)
-    check_fit_applies(fit, config)
+    config = RankingConfig.from_arguments(
+        data, method, method_pars, clus, power, share_ties, fit, seed
+    )
     if by is None:
         raise InputTypeError(t"{Parameter('by')} is None; rank one table with outliers_ranking")
     inputs = GroupedInput(
@@ -249,7 +239,7 @@ def outliers_ranking_by(
     thread_count = resolve_thread_count(n_jobs, data)
     rank = partial(_rank_groups, config=config, details=details, thread_count=thread_count)
     if not is_dask_collection(data):
-        return rank(inputs.load_rows(), verb=verb, fit=fit, seed=seed)
+        return rank(inputs.load_rows(), verb=verb)
     if verb:
         raise InputError(
             t"with a Dask DataFrame, {Parameter('verb')} does not apply: Dask has its own progress "
@@ -265,17 +255,14 @@ def _rank_groups(
     details: bool,
     thread_count: int,
     verb: bool = False,
-    fit: ImcdFit | None = None,
-    seed: int | RRandom = 0,
 ) -> pd.DataFrame:
     """Return each ranked row's score, its rank within its group, and optionally the details."""
     data, test_data, _ = rows.selection
     if isinstance(data, IntData):
-        coordinates = _embed_incomplete_intervals(data, test_data, config, fit, seed)
+        coordinates = _embed_incomplete_intervals(data, test_data, config)
         empty_reason = "with a missing interval"
     else:
-        table = data if test_data is None else stack_tables(data, test_data)
-        coordinates, empty_reason = config.encode_table(table), "with no value"
+        coordinates, empty_reason = config.encode_rows(data, test_data), "with no value"
     groups, start = rows.groups, rows.start
     is_empty = np.asarray(np.isnan(coordinates.columns).all(axis=0))
     is_clustered = ~is_empty & (groups >= 0)
@@ -301,17 +288,12 @@ def _rank_groups(
         rows.warn_about_unscored_rows(find_reasons(masks), list(masks))
     columns = {"score": scores, "rank": pd.arrays.IntegerArray(ranks[start:], is_unscored)}
     if details:
-        variables = stack_variables(data, test_data)
-        columns |= compute_details(scoring, variables, groups, group_sizes, start)
-    return rows.build_result(columns, list_options(config, fit, seed))
+        columns |= compute_details(scoring, data, test_data, groups, group_sizes, start)
+    return rows.build_result(columns, config.get_options())
 
 
 def _embed_incomplete_intervals(
-    data: IntData,
-    test_data: IntData | None,
-    config: RankingConfig,
-    fit: ImcdFit | None,
-    seed: int | RRandom,
+    data: IntData, test_data: IntData | None, config: RankingConfig
 ) -> Coordinates:
     """Return the coordinates of all rows. A row with a missing interval has no value in them."""
     is_complete = np.asarray(~data.missing_mask.any(axis=1))
@@ -321,16 +303,10 @@ def _embed_incomplete_intervals(
         is_complete = np.concatenate([is_complete, is_test_complete])
         if is_test_complete.any():
             complete_test_data = test_data.iloc[is_test_complete]
-    coordinates = build_interval_coordinates(complete_data, complete_test_data, config, fit, seed)
+    coordinates = config.encode_rows(complete_data, complete_test_data)
     points = np.full((len(coordinates.columns), len(is_complete)), np.nan)
     points[:, is_complete] = coordinates.columns
     return coordinates._replace(columns=points)
-
-
-def _get_input_kind(data: object) -> InputKind:
-    if isinstance(data, Dist):
-        return "distances"
-    return "intervals" if isinstance(data, IntData) else "table"
 
 
 def _check_distance_arguments(test_data: object, columns: object, config: RankingConfig) -> None:
@@ -349,13 +325,12 @@ def _check_distance_arguments(test_data: object, columns: object, config: Rankin
         )
 
 
-def _build_table_coordinates(
-    data: pd.DataFrame, test_data: pd.DataFrame | None, config: RankingConfig
-) -> Coordinates:
-    coordinates = config.encode_table(data if test_data is None else stack_tables(data, test_data))
+def _build_coordinates(selection: Selection, config: RankingConfig) -> Coordinates:
+    data = selection.data
+    coordinates = config.encode_rows(data, selection.test_data)
     if config.dist == "gower":
         check_finite_columns(coordinates, data.columns)
-    if _is_distance_matrix(data):
+    if isinstance(data, pd.DataFrame) and _is_distance_matrix(data):
         hint = InterfaceText(
             "pass Dist.from_square(data); otherwise pass dist(data)", "use --distances"
         )

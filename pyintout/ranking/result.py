@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from pyintout._utils.arrays import FloatArray, IndexArray
+from pyintout._utils.arrays import FloatArray, IndexArray, argsort_codes
 from pyintout.exceptions import InputError, Parameter
 from pyintout.intervals.container import IntData
 from pyintout.ranking.codes import METHODS
 from pyintout.ranking.coordinates import Coordinates
-from pyintout.ranking.details import compute_details, stack_variables
+from pyintout.ranking.details import compute_details
 from pyintout.ranking.distances import Dist
 from pyintout.ranking.kernels import tree_traversal
 from pyintout.ranking.tree import Tree
@@ -28,9 +28,7 @@ def compute_ranks(scores: FloatArray, group_sizes: IndexArray) -> IndexArray:
     """Return each row's 1-based rank by descending score, within groups of consecutive rows."""
     group_starts = np.repeat(group_sizes.cumsum() - group_sizes, group_sizes)
     order = argsort_descending(scores)
-    # NumPy sorts narrow integers by radix, which is several times faster.
-    sort_keys = group_starts[order].astype(np.min_scalar_type(len(scores)))
-    order = order[sort_keys.argsort(kind="stable")]
+    order = order[argsort_codes(group_starts[order])]
     ranks = np.empty(len(scores), np.intp)
     ranks[order] = np.arange(len(scores)) - group_starts + 1
     return ranks
@@ -162,10 +160,9 @@ class Ranking:
             self.options["share_ties"],
         )
         row_count = len(scoring)
-        variables = stack_variables(self.data, self.test_data)
-        groups = np.zeros(row_count, np.intp)
+        groups, sizes = np.zeros(row_count, np.intp), np.array([row_count])
         start = row_count - len(self.prob_outliers)
-        return compute_details(scoring, variables, groups, np.array([row_count]), start)
+        return compute_details(scoring, self.data, self.test_data, groups, sizes, start)
 
     def __repr__(self) -> str:
         top_rows = self.to_frame().iloc[self.rank_outliers[:5]]

@@ -1,6 +1,7 @@
 """Validate users' tables, convert their columns to floats, and append test rows."""
 
 from collections.abc import Hashable, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -172,8 +173,10 @@ def _build_non_numeric_error(columns: list[pd.Series], is_gower_available: bool)
     )
 
 
-def stack_tables(data: pd.DataFrame, test_data: pd.DataFrame) -> pd.DataFrame:
-    """Append the rows of `test_data` to `data`, with the columns matched by name."""
+def stack_tables(data: pd.DataFrame, test_data: pd.DataFrame | None) -> pd.DataFrame:
+    """Append the rows of `test_data`, if any, to `data`, with the columns matched by name."""
+    if test_data is None:
+        return data
     if test_data.shape[1] == 1 < data.shape[1]:
         raise InputError(
             t"{Parameter('test_data')} has 1 column, but data has {data.shape[1]}. A vector is "
@@ -186,6 +189,21 @@ def stack_tables(data: pd.DataFrame, test_data: pd.DataFrame) -> pd.DataFrame:
     ]
     table = pd.concat(columns, axis=1).set_axis(data.columns, axis=1)
     return table.set_axis(stack_labels(data.index, test_data.index))
+
+
+def stack_variables(data: Any, test_data: Any, **interval_parts: str) -> pd.DataFrame:
+    """Return `stack_tables` of two tables or two `IntData`.
+
+    `interval_parts` maps each suffix of an interval's columns to its attribute of `IntData`.
+    """
+
+    def split_intervals(rows: Any) -> Any:
+        if not isinstance(rows, IntData):
+            return rows
+        parts = interval_parts.items()
+        return pd.concat([getattr(rows, x).add_suffix(f" {suffix}") for suffix, x in parts], axis=1)
+
+    return stack_tables(split_intervals(data), split_intervals(test_data))
 
 
 def stack_labels(first: pd.Index, second: pd.Index) -> pd.Index:

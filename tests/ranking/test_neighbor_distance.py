@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import pyintout as po
+from pyintout.ranking import neighbors
 
 ignore_unscored_rows = pytest.mark.filterwarnings("ignore:.*have no score")
 
@@ -68,6 +69,20 @@ def test_matches_the_definition(column_count, missing_fraction, k, has_test_data
         assert row["value"] == (test_table if has_test_data else table).iloc[index, column]
         signs = np.sign(neighbors[index][:, column] - row["expected"])
         assert max(weights[index] @ (signs < 0), weights[index] @ (signs > 0)) <= 0.5 + 1e-9
+
+
+@ignore_unscored_rows
+@pytest.mark.parametrize("has_test_data", [False, True])
+@pytest.mark.parametrize("column_count", [1, 3])
+def test_the_tree_the_window_and_all_pairs_agree(column_count, has_test_data, monkeypatch):
+    table = make_table(900, column_count, missing_fraction=0.1)
+    table["x0"] += np.random.default_rng(2).integers(-9, 9, len(table)) / 10
+    test_table = 2 * make_table(300, column_count, 1, 0.1) - 1 if has_test_data else None
+    monkeypatch.setattr(neighbors, "is_tree_faster", lambda *_: True)
+    actual = po.rank_by_neighbors(table, "item", test_data=test_table).drop(columns="rank")
+    monkeypatch.setattr(neighbors, "_MIN_INDEXED_QUERIES", math.inf)
+    expected = po.rank_by_neighbors(table, "item", test_data=test_table).drop(columns="rank")
+    assert_frame_equal(actual, expected, rtol=1e-12, atol=1e-12)
 
 
 @ignore_unscored_rows
@@ -143,6 +158,20 @@ def test_a_table_without_neighbors_has_no_scores(values):
     assert po.rank_by_neighbors(table)["score"].isna().tolist() == [True] * len(values)
 
 
+@pytest.mark.parametrize("convert", [np.array, pd.Index, iter])
+def test_results_can_be_concatenated_and_saved_for_any_list_of_log_names(convert, tmp_path):
+    results = [po.rank_by_neighbors(make_table(20), log_scale=convert(["x0", "x1"])) for _ in "ab"]
+    pd.concat(results).to_parquet(path := tmp_path / "ranked.parquet")
+    assert pd.read_parquet(path).attrs["options"]["log_scale"] == ["x0", "x1"]
+
+
+def test_empty_test_data_gives_an_empty_result_on_dask_too(dask_client):
+    table = make_table(20)
+    actual = po.rank_by_neighbors(dd.from_pandas(table, 2), "item", test_data=table[:0])
+    expected = po.rank_by_neighbors(table, "item", test_data=table[:0])
+    assert_frame_equal(actual.compute(), expected)
+
+
 def test_an_interval_counts_as_its_bounds():
     cards = po.datasets.load_creditcard().int_data
     bounds = pd.concat([cards.lower.add_suffix(" min"), cards.upper.add_suffix(" max")], axis=1)
@@ -191,6 +220,8 @@ def test_dask_equals_the_result_in_memory(options, dask_client):
         ({"data": {"x": [-1, -2, 3]}, "log_scale": "x"}, "negative"),
         ({"data": {"x": [1, 2], "note": ["a", "b"]}}, "not numeric: 'note'. Exclude them$"),
         ({"data": pd.DataFrame(np.eye(2), columns=["x", "x"])}, "repeats"),
+        ({"data": pd.DataFrame(np.eye(2), columns=[1, "1"])}, "repeats"),
+        ({"data": dd.from_pandas(make_table(20), 2), "log_scale": True}, "log_scale must be"),
         ({"data": po.Dist([1, 2, 3])}, "precomputed"),
         ({"test_data": [1], "test_by": [1]}, "test_by applies only with by"),
     ],

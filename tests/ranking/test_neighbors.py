@@ -5,6 +5,7 @@ from sklearn.neighbors import LocalOutlierFactor
 
 import pyintout as po
 from pyintout._utils import memory
+from pyintout.ranking import neighbors
 
 
 def compute_naive_factors(points, k):
@@ -38,7 +39,9 @@ def test_lofactor_is_one_for_more_than_k_identical_rows():
 
 @pytest.mark.parametrize("column_count", [1, 2, 5, 30])
 @pytest.mark.parametrize("level_count", [2, 6, 1000])
-def test_lofactor_matches_the_definition(column_count, level_count):
+@pytest.mark.parametrize("uses_tree", [False, True])
+def test_lofactor_matches_the_definition(column_count, level_count, uses_tree, monkeypatch):
+    monkeypatch.setattr(neighbors, "is_tree_faster", lambda *_: uses_tree)
     rng = np.random.default_rng([column_count, level_count])
     for row_count in (2, 9, 150):
         points = rng.integers(level_count, size=(row_count, column_count)) * 0.1
@@ -54,6 +57,14 @@ def test_lofactor_matches_scikit_learn_without_ties(column_count, k):
     points = np.random.default_rng(0).normal(scale=100, size=(2500, column_count))
     expected = -LocalOutlierFactor(k).fit(points).negative_outlier_factor_
     np.testing.assert_allclose(po.lofactor(points, k), expected, rtol=1e-7)
+
+
+@pytest.mark.parametrize("outlier", [1e3, 1e21, 1e60])
+def test_lofactor_is_exact_where_single_precision_rounds_or_underflows(outlier):
+    rng = np.random.default_rng(0)
+    points = rng.integers(3, size=(400, 30)) + rng.normal(scale=1e-8, size=(400, 30))
+    points[0] = outlier
+    np.testing.assert_allclose(po.lofactor(points, 5), compute_naive_factors(points, 5), rtol=1e-12)
 
 
 def test_lofactor_ignores_row_order_and_extreme_magnitudes():
