@@ -16,7 +16,7 @@ from pyintout._utils.messages import format_count, validate_option
 from pyintout.exceptions import InputError, Message, Parameter
 from pyintout.robust import calibration
 from pyintout.robust.calibration import PREDICTION_LEVEL
-from pyintout.robust.fit import ArrayFit
+from pyintout.robust.fit import ArrayFit, get_default_subset_size
 from pyintout.robust.imcd import describe_small_table_risk
 from pyintout.robust.thresholds import (
     Reason,
@@ -41,7 +41,7 @@ _CALIBRATION_CAUSES: dict[Reason, str] = {
 
 
 class Verdicts(NamedTuple):
-    """Each row's d² and limits, which are NaN if it is not judged, and its place in the fit."""
+    """Each row's d² and limits, which are NaN if it is not judged, and whether it is in `final_z`."""
 
     distances: FloatArray
     lower_limits: FloatArray
@@ -100,12 +100,7 @@ def describe_rules(fits: Sequence[ArrayFit], *, is_grouped: bool = False) -> Tem
         for (rule, cause), count in counts.items()
     ]
     summary = t"Rule: {'; '.join(parts) or 'none, because no group has a fit'}."
-    thresholds = [(fit, fit.threshold) for fit in fits if fit.threshold]
-    if any(
-        threshold.reason in _CALIBRATION_CAUSES.keys() - {"exact_fit", "few_distances"}
-        and len(fit.cov) < 3 * len(fit.final_z) // 4
-        for fit, threshold in thresholds
-    ):
+    if any(map(_has_aida_alternative, fits)):
         return t"{summary} For AIDA's rule, pass {Parameter('cutoff', 'farness')}."
     return summary
 
@@ -189,6 +184,21 @@ def _compute_prediction_limit(fit: ArrayFit) -> float:
     if np.count_nonzero(fit.final_z) < len(fit.cov) + 2:
         return 0.0
     return _compute_threshold(fit, "F-dist", None).new_row_limit
+
+
+def _has_aida_alternative(fit: ArrayFit) -> bool:
+    """Return whether the default chose the calibrated fit for a table that IMCD could fit too."""
+    assert fit.threshold is not None
+    if fit.threshold.reason not in _CALIBRATION_CAUSES.keys() - {"exact_fit", "few_distances"}:
+        return False
+    # A variance at the lower bound of a discrete variable suggests an exact fit.
+    scales = fit.geometry.scales
+    if (
+        scales
+        and (np.isclose(fit.cov.diagonal(), scales.scale**2, atol=0) | ~(scales.scale > 0)).any()
+    ):
+        return False
+    return len(fit.cov) < get_default_subset_size(len(fit.final_z))
 
 
 def _describe_rule(fit: ArrayFit) -> tuple[str, str]:
