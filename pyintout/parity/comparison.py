@@ -1,6 +1,7 @@
 """The one comparison of an expected array, from R, with an actual one."""
 
 import functools
+import math
 import re
 from dataclasses import dataclass
 from decimal import Decimal
@@ -22,6 +23,7 @@ _NUMBER_TEXT = re.compile(r"-?\d+(\.\d+)?(e[+-]\d{2,3})?")
 # Where a result is 0, rounding leaves up to 1e-15: this scale, times the tolerance.
 _MIN_SCALE = 1e-6
 
+type Shape = tuple[int, ...]
 type Labels = pd.Index | list[Any] | None
 
 
@@ -70,7 +72,7 @@ def to_field(value: Any, scale: float | FloatArray | None = None) -> Field:
     if isinstance(value, Field):
         return value
     if not isinstance(value, pd.Series | pd.DataFrame):
-        if np.ma.is_masked(value):
+        if isinstance(value, np.ma.MaskedArray) and value.mask.any():
             value = np.where(value.mask, np.nan, value)
         values = np.array(value, copy=None, ndmin=1)
         # NumPy turns the numbers of a list that also has text into text.
@@ -87,12 +89,7 @@ def compare_field(name: str, expected: Field, actual: Field) -> Difference:
     if expected is ABSENT or actual is ABSENT:
         return Difference(name, True, is_compared=False)
     shapes = expected.values.shape, actual.values.shape
-    # R does not distinguish consistently between a vector and a matrix of one row or column.
-    dimension_count = min(map(len, shapes))
-    axis_pairs = list(zip(*(_select_axes(x, dimension_count) for x in shapes), strict=True))
-    if expected.values.size != actual.values.size or any(
-        shapes[0][first] != shapes[1][second] for first, second in axis_pairs
-    ):
+    if (axis_pairs := _pair_axes(*shapes)) is None:
         return build_mismatch(name, "shape", *(" x ".join(map(str, x)) for x in shapes))
     for first, second in axis_pairs if expected.labels and actual.labels else ():
         labels = expected.labels[first], actual.labels[second]
@@ -102,11 +99,18 @@ def compare_field(name: str, expected: Field, actual: Field) -> Difference:
     return _compare_values(name, expected.values.reshape(shapes[1]), actual)
 
 
-def _select_axes(shape: tuple[int, ...], count: int) -> list[int]:
-    """Return `count` axes of `shape`, omitting the last ones of size 1."""
-    if len(shape) == count:
-        return list(range(count))
-    return sorted(sorted(range(len(shape)), key=lambda axis: shape[axis] == 1)[:count])
+@functools.lru_cache(maxsize=256)
+def _pair_axes(expected: Shape, actual: Shape) -> tuple[tuple[int, int], ...] | None:
+    """Return the axes that correspond, or None if the shapes differ by more than axes of size 1."""
+    # R does not distinguish consistently between a vector and a matrix of one row or column.
+    count = min(len(expected), len(actual))
+    axes = (
+        np.sort(np.argsort(np.equal(x, 1), stable=True)[:count]).tolist()
+        for x in (expected, actual)
+    )
+    pairs = tuple(zip(*axes, strict=True))
+    is_equal = all(expected[first] == actual[second] for first, second in pairs)
+    return pairs if is_equal and math.prod(expected) == math.prod(actual) else None
 
 
 @functools.lru_cache(maxsize=256)
