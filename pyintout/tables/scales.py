@@ -32,6 +32,8 @@ _NORMAL_QUARTILE_OF_DEVIATIONS = 1.15
 _MIN_SKEWNESS_Z = 1.5
 # A median this many times the lowest decile means that zero bounds the variable, and skews it.
 _WIDE_RATIO = 2.2
+_GROSS_RATIO = 3
+_RANGE_MARGIN = 40
 _MIN_FENCE = 5
 _MAX_SMALL_SET = 15
 _LARGE_SET_RATIO = 1.4
@@ -78,10 +80,14 @@ class Logarithms:
 class Scales(Logarithms):
     """Logarithms, with z = (t − `center`) / `scale`, and the fences beyond which x is isolated.
 
+    Above `upper_knot`, where the fitted values end, a logarithm continues along its tangent too;
+    otherwise it would hide a gross value.
+
     A variable that is 0 throughout has no unit to scale by: its `scale` is 0, and its t is 1,000
     times the sign of x. One with too few values has a `scale` of NaN, and its t is always NaN.
     """
 
+    upper_knot: FloatArray
     center: FloatArray
     scale: FloatArray
     lower_fence: FloatArray
@@ -89,7 +95,7 @@ class Scales(Logarithms):
 
     def apply(self, values: FloatArray) -> FloatArray:
         """Return t for n × p values, or for one row. NaN stays NaN."""
-        values = super().apply(values)
+        values = _apply_upper_tangent(values, super().apply(values), self.shift, self.upper_knot)
         if (self.scale > 0).all():
             return values
         factors = np.where(self.scale == 0, NONZERO_SCORE, np.nan)
@@ -112,7 +118,8 @@ class Scales(Logarithms):
 
     def invert(self, values: FloatArray) -> FloatArray:
         """Return x for n × p values of t, or for one row."""
-        return super().invert(values) * np.sign(self.scale)
+        inverse = _invert_upper_tangent(values, super().invert(values), self.shift, self.upper_knot)
+        return inverse * np.sign(self.scale)
 
     def find_isolated_rows(self, values: FloatArray) -> BoolArray:
         """Mark the rows of n × p values that have one beyond a fence."""
@@ -242,6 +249,21 @@ def _invert_logarithm(
     return np.minimum(inverse, _MAX_FLOAT)
 
 
+def _apply_upper_tangent(
+    values: FloatArray, logarithms: FloatArray, shift: FloatArray | float, knot: FloatArray | float
+) -> FloatArray:
+    if not (is_above := values > knot).any():
+        return logarithms
+    return np.where(is_above, np.log(knot + shift) + (values - knot) / (knot + shift), logarithms)
+
+
+def _invert_upper_tangent(
+    values: FloatArray, inverse: FloatArray, shift: FloatArray | float, knot: FloatArray | float
+) -> FloatArray:
+    excess = values - np.log(knot + shift)
+    return np.where(excess > 0, knot + (knot + shift) * excess, inverse)
+
+
 def _is_positive(ascending: FloatArray) -> bool:
     nonnegative_count = len(ascending) - ascending.searchsorted(0)
     has_positive_value = len(ascending) > 0 and ascending[-1] > 0
@@ -304,7 +326,12 @@ def _estimate_variable(values: FloatArray, mode: LogMode) -> tuple[float, ...]:
     first = ascending.searchsorted(median - rounding)
     ascending[first : ascending.searchsorted(median + rounding, "right")] = median
     shift, knot = _estimate_logarithm(ascending, mode)
-    transformed = ascending if math.isnan(shift) else _apply_logarithm(ascending, shift, knot)
+    transformed, upper_knot = ascending, math.nan
+    if not math.isnan(shift):
+        transformed = _apply_logarithm(ascending, shift, knot)
+    if mode is LogMode.AUTO and not math.isnan(shift):
+        upper_knot = _estimate_upper_knot(ascending)
+        transformed = _apply_upper_tangent(ascending, transformed, shift, upper_knot)
     center = get_quantile(transformed, 0.5)
     deviations = np.abs(transformed - center)
     scale = get_quantile(np.sort(deviations), 0.75) / _NORMAL_QUARTILE_OF_DEVIATIONS
@@ -321,14 +348,26 @@ def _estimate_variable(values: FloatArray, mode: LogMode) -> tuple[float, ...]:
     if not scale:
         scale = abs(median) / 20 / (1 if math.isnan(shift) else max(median, knot) + shift)
     if not scale:
-        return math.nan, math.nan, 0, 0, 0, 0, is_discrete
+        return math.nan, math.nan, math.nan, 0, 0, 0, 0, is_discrete
     fences = (
         center - _find_fence(center - transformed[middle::-1], scale),
         center + _find_fence(transformed[middle:] - center, scale),
     )
     if not math.isnan(shift):
-        fences = _invert_logarithm(np.array(fences), shift, knot).tolist()
-    return shift, knot, center, scale, *fences, is_discrete
+        inverse = _invert_logarithm(np.array(fences), shift, knot)
+        fences = _invert_upper_tangent(np.array(fences), inverse, shift, upper_knot).tolist()
+    return shift, knot, upper_knot, center, scale, *fences, is_discrete
+
+
+def _estimate_upper_knot(ascending: FloatArray) -> float:
+    """Return where the values end, without a set of them that is far above the others."""
+    upper = ascending[len(ascending) // 2 :]
+    excesses = upper[upper > upper[0]] - upper[0]
+    if not len(excesses):
+        return float(upper[0])
+    end = find_separated_set(excesses, get_quantile(excesses, 0.5), _GROSS_RATIO)
+    # The fewer the values, the farther a new one may lie beyond them.
+    return float(upper[0] + excesses[end - 1] * (1 + _RANGE_MARGIN / len(excesses)))
 
 
 def _estimate_discrete_scale(

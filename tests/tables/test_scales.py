@@ -65,3 +65,11 @@ def test_rare_value_of_an_indicator_gets_the_normal_score_of_its_frequency(frequ
 def test_constant_variable_is_scaled_by_a_twentieth_of_its_value(mode):
     scales = estimate([2.5] * 11 + [1e6], mode)
     assert compute_scores(scales, [2.5, 2.525]) == pytest.approx([0, 0.2], rel=0.01)
+
+
+def test_automatic_logarithm_does_not_hide_a_gross_value():
+    values = np.exp(NORMAL)
+    gross = 6 * values.max()
+    assert compute_scores(estimate(values, LogMode.ALWAYS), [gross]) < 5
+    for fitted_values in (values, [*values, gross]):
+        assert compute_scores(estimate(fitted_values), [gross]) > 7
