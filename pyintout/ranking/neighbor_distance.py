@@ -31,10 +31,10 @@ from pyintout.ranking.groups import (
 )
 from pyintout.ranking.inputs import ColumnNames
 from pyintout.ranking.neighbors import (
+    MAX_TREE_COLUMNS,
     TIE_FACTOR,
     Neighborhoods,
     find_distinct_rows,
-    is_tree_faster,
     take_from_rows,
     visit_neighborhoods,
 )
@@ -65,7 +65,7 @@ _RELATIVE_ROUNDING = 16 * np.finfo(float).eps
 # Groups share a search, in which an extra coordinate sets them farther apart than any two rows.
 _MAX_COORDINATE, _GROUP_SPACING = 1e100, 1e150
 # The rows of a batch of groups. Over all pairs, a batch of several groups wastes comparisons.
-_TREE_BATCH_ROWS, _EXHAUSTIVE_BATCH_ROWS = 1 << 14, 1 << 9
+_TREE_BATCH_ROWS, _EXHAUSTIVE_BATCH_ROWS = 1 << 14, 1 << 8
 
 
 def rank_by_neighbors(
@@ -303,7 +303,7 @@ class _Scorer:
         groups = self._variables.groups[rows]
         order = np.argsort(neighbor_counts, kind="stable")
         sizes = np.bincount(groups, minlength=len(order))[order]
-        is_narrow = is_tree_faster(_TREE_BATCH_ROWS // 2, self.contributions.shape[1] + 1)
+        is_narrow = self.contributions.shape[1] < MAX_TREE_COLUMNS
         chunks = sizes.cumsum() // (_TREE_BATCH_ROWS if is_narrow else _EXHAUSTIVE_BATCH_ROWS)
         # Neither term decreases, so their sum changes wherever one of them does.
         batch_numbers = (chunks + neighbor_counts[order])[order.argsort()]

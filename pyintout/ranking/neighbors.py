@@ -21,6 +21,10 @@ from pyintout.ranking.tables import TableLike, to_numeric_columns, to_table
 
 # Distances within this factor of each other may differ only by rounding.
 TIE_FACTOR = 1 + 1e-9
+# With more columns, a tree visits most of its leaves, and comparing all pairs is faster.
+MAX_TREE_COLUMNS = 12
+# With more points, a tree on correlated columns is several times faster than all pairs.
+_MAX_EXHAUSTIVE_POINTS = 10_000
 # Fewer queries do not repay the construction of an index.
 _MIN_INDEXED_QUERIES = 16
 _LEAF_SIZE = 32
@@ -151,7 +155,7 @@ def visit_neighborhoods(
     is_indexed = len(queries) >= _MIN_INDEXED_QUERIES
     if is_indexed and (degree, column_count) == (1, 2):
         search = _build_window_search(points)
-    elif is_indexed and is_tree_faster(point_count, column_count):
+    elif is_indexed and _is_tree_faster(points, degree):
         # In the order of a tree's leaves, nearby points and consecutive queries share the cache.
         build_tree = partial(KDTree, leafsize=_LEAF_SIZE, balanced_tree=False)
         order = build_tree(points).indices
@@ -186,9 +190,12 @@ def visit_neighborhoods(
     map_in_threads(partial(visit_block, width=width), split_rows(query_order, width), thread_count)
 
 
-def is_tree_faster(point_count: int, column_count: int) -> bool:
+def _is_tree_faster(points: FloatArray, degree: int) -> bool:
     """Return whether a k-d tree skips enough of its leaves to outrun a comparison of all pairs."""
-    return point_count > 128 << column_count
+    point_count, column_count = points.shape
+    has_groups = degree == 1 and np.ptp(points[:, 0]) > 0
+    is_large = point_count > min(128 << column_count, _MAX_EXHAUSTIVE_POINTS)
+    return column_count <= MAX_TREE_COLUMNS and bool(has_groups or is_large)
 
 
 def _build_window_search(points: FloatArray) -> _Search:

@@ -78,7 +78,7 @@ def test_the_tree_the_window_and_all_pairs_agree(column_count, has_test_data, mo
     table = make_table(900, column_count, missing_fraction=0.1)
     table["x0"] += np.random.default_rng(2).integers(-9, 9, len(table)) / 10
     test_table = 2 * make_table(300, column_count, 1, 0.1) - 1 if has_test_data else None
-    monkeypatch.setattr(neighbors, "is_tree_faster", lambda *_: True)
+    monkeypatch.setattr(neighbors, "_is_tree_faster", lambda *_: True)
     actual = po.rank_by_neighbors(table, "item", test_data=test_table).drop(columns="rank")
     monkeypatch.setattr(neighbors, "_MIN_INDEXED_QUERIES", math.inf)
     expected = po.rank_by_neighbors(table, "item", test_data=test_table).drop(columns="rank")

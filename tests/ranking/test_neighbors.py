@@ -41,7 +41,7 @@ def test_lofactor_is_one_for_more_than_k_identical_rows():
 @pytest.mark.parametrize("level_count", [2, 6, 1000])
 @pytest.mark.parametrize("uses_tree", [False, True])
 def test_lofactor_matches_the_definition(column_count, level_count, uses_tree, monkeypatch):
-    monkeypatch.setattr(neighbors, "is_tree_faster", lambda *_: uses_tree)
+    monkeypatch.setattr(neighbors, "_is_tree_faster", lambda *_: uses_tree)
     rng = np.random.default_rng([column_count, level_count])
     for row_count in (2, 9, 150):
         points = rng.integers(level_count, size=(row_count, column_count)) * 0.1
