@@ -137,7 +137,11 @@ class IMCD(OutlierMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Table, y: object = None) -> Self:
         """Estimate the barycenter, the covariance and the threshold; `y` is ignored."""
         table = _validate_input(self, X, reset=True, ensure_min_samples=3)
+        choices = self.seq, self.latent_param, self.latent_case, self.latent_dist
+        has_intervals = any(x is not None for x in choices) or may_contain_intervals(table)
+        self._is_points, self._variables = self.points or not has_intervals, None
         data = self._build_intervals(table)
+        self._variables = data.columns
         self._columns = getattr(table, "columns", pd.RangeIndex(table.shape[1]))
         with rename_parameters(
             imcd_cutoff="reweight_cutoff", imcd_cutoff_lvl="reweight_lvl", seed="random_state"
@@ -158,7 +162,7 @@ class IMCD(OutlierMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({"points": False, "log_scale": "auto"} | state)
+        super().__setstate__({"points": False, "log_scale": "auto", "_is_points": False} | state)
         if "fit_" in state and "new_row_offset_" not in state:
             threshold = resolve_threshold(self.fit_.to_arrays(), self.cutoff, self.cutoff_lvl)
             self._set_fit(replace(self.fit_, threshold=threshold))
@@ -228,15 +232,20 @@ class IMCD(OutlierMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def _build_intervals(self, table: Any) -> IntData:
         latent = self.latent_param, self.latent_case, self.latent_dist
         shapes = self.triang_param, self.beta_param_a, self.beta_param_b
-        has_interval_option = self.seq is not None or any(x is not None for x in latent)
-        if self.points or not (has_interval_option or may_contain_intervals(table)):
-            return read_variables(table, points=True).data
+        if self._is_points:
+            return read_variables(table, points=True, fit_columns=self._variables).data
         if isinstance(table, IntData):
             return int_data(table, None, *latent, *shapes, allow_missing=True)
         # Resampling repeats labels, which int_data rejects.
         if isinstance(table, pd.DataFrame) and table.index.has_duplicates:
             table = table.reset_index(drop=True)
-        return int_data(table, self.seq, *latent, *shapes, allow_missing=True)
+        try:
+            return int_data(table, self.seq, *latent, *shapes, allow_missing=True)
+        except InputError as error:
+            error.add_note(
+                "The columns were read as bounds; for ordinary numbers, pass points=True."
+            )
+            raise
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

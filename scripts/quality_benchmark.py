@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -74,7 +75,7 @@ def compare_detectors(
         cells = [metric.format.format(np.mean(x)) if x else "rejected" for x in values]
         cells = [
             text.replace("%", " %")
-            + f" ({len(x)} tables)" * (0 < len(x) < len(tables[:baseline_count]))
+            + f" (on {len(x)})" * (0 < len(x) < len(tables[:baseline_count]))
             for text, x in zip(cells, values, strict=True)
         ]
         yield [metric.label, *cells], metric.bounds[0] <= np.mean(values[0]) <= metric.bounds[1]
@@ -189,11 +190,11 @@ def compare_published_tables(options: argparse.Namespace) -> Iterator[Line]:
 
 def evaluate_counterfactuals(options: argparse.Namespace) -> Iterator[Line]:
     """Yield how often each method names exactly the variables shifted by 6 conditional σ."""
-    yield ["shifted variables", "`find_counterfactuals`", "largest Shapley values"], True
+    yield ["shifted variables", "rule", "`find_counterfactuals`", "largest Shapley values"], True
     n, p, outlier_count = 300, 8, 15
     cov = 0.9 + 0.1 * np.eye(p)
     shift = 6 / np.sqrt(np.linalg.inv(cov)[0, 0])
-    for size, target in [(1, 0.95), (2, 0.85)]:
+    for (size, target), cutoff in product([(1, 0.95), (2, 0.85)], ["farness", None]):
         matches = []
         for repeat in range(options.repeats):
             rng = np.random.default_rng([repeat, size])
@@ -201,14 +202,16 @@ def evaluate_counterfactuals(options: argparse.Namespace) -> Iterator[Line]:
             subsets = [np.sort(rng.choice(p, size, replace=False)) for _ in range(outlier_count)]
             for row, subset in enumerate(subsets):
                 centers[row, subset] += shift * rng.choice([-1, 1], size)
-            result = po.explain(build_data(rng, centers, is_points=repeat % 2 == 1))
+            result = po.explain(build_data(rng, centers, is_points=repeat % 2 == 1), cutoff=cutoff)
             variables, shapley = result.find_counterfactuals()["variable"], result.shapley
             for row, subset in enumerate(subsets):
                 largest = np.sort(np.argsort(-shapley.loc[row].to_numpy())[:size])
                 named = variables[variables.index == row]
                 matches.append([np.array_equal(x, subset) for x in (named, largest)])
         rates = np.mean(matches, axis=0)
-        yield [str(size), *map(format_percent, rates)], rates[0] >= target
+        cells = [str(size), "AIDA's" if cutoff else "default", *map(format_percent, rates)]
+        # Under the default's higher limit, some rows are not flagged, or need fewer changes.
+        yield cells, cutoff is None or rates[0] >= target
 
 
 TABLES = {

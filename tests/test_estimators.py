@@ -271,3 +271,9 @@ def test_table_of_ordinary_numbers_gets_the_verdicts_of_explain():
     for model, rows in [(IMCD(), table), (IMCD(points=True), table.to_numpy())]:
         np.testing.assert_array_equal(model.fit_predict(rows) == -1, expected.is_outlier)
         np.testing.assert_array_equal(model.transform(rows), expected.shapley)
+
+
+def test_prediction_reads_the_columns_as_the_fit_did():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 3)), columns=list("abc"))
+    assert IMCD().fit(table).predict(table[:3].assign(c=None)).tolist() == [1, 1, 1]
+    assert IMCD().fit(table.assign(d=None)).predict(table[:3].assign(d=1.0)).tolist() == [1, 1, 1]

@@ -35,7 +35,9 @@ def write_results(
     for line in (result.describe_rule(format_message), *result.remarks):
         print_stderr(f"  {line}")
     if result.data.shape[1] <= _MAX_DESCRIBED_VARIABLES:
-        _print_changes(result.find_counterfactuals(outliers[:_MAX_DESCRIBED_OUTLIERS]))
+        unique = result.with_unique_labels()
+        rows = unique.data.index[result.sort_outliers()[:_MAX_DESCRIBED_OUTLIERS]]
+        _print_changes(unique.find_counterfactuals(rows))
     _print_incomplete_rows(table)
 
     if counterfactuals_path or interactions_path:
@@ -47,7 +49,8 @@ def write_results(
         write_rows(counterfactuals.rename_axis(list(label_names)), counterfactuals_path)
     if interactions_path:
         index = table.index.set_names(list(label_names))
-        write_rows(_set_label_index(result.iter_interaction_frames(), index), interactions_path)
+        frames = _set_label_index(result.iter_interaction_frames(), index, result.data.shape[1])
+        write_rows(frames, interactions_path)
     if fit_path:
         write_fit(result.fit, fit_path, settings=analysis.settings.to_stored())
         print_stderr(f"wrote the fit to {fit_path}")
@@ -90,13 +93,15 @@ def _print_incomplete_rows(table: pd.DataFrame) -> None:
         print_stderr(f"{other_count:,} not judged for other reasons; see not_judged_reason")
 
 
-def _set_label_index(frames: Iterable[pd.DataFrame], labels: pd.Index) -> Iterator[pd.DataFrame]:
-    """Replace the ``row`` column of each long-form frame by the levels of `labels`."""
-    flat_labels = labels.to_flat_index()
+def _set_label_index(
+    frames: Iterable[pd.DataFrame], labels: pd.Index, p: int
+) -> Iterator[pd.DataFrame]:
+    """Replace the ``row`` column of consecutive long-form frames by the levels of `labels`."""
+    start = 0
     for frame in frames:
-        codes, unique_labels = pd.factorize(frame["row"])
-        rows = flat_labels.get_indexer(pd.Index(unique_labels).to_flat_index())
-        yield frame.drop(columns="row").set_axis(labels[rows[codes]])
+        stop = start + len(frame) // p**2
+        yield frame.drop(columns="row").set_axis(labels[start:stop].repeat(p**2))
+        start = stop
 
 
 def _select_terminal_columns(table: pd.DataFrame, top: int | None) -> list[str]:

@@ -112,6 +112,16 @@ def _read_columns(
 ) -> tuple[IntData, set[Hashable]]:
     """Return the variables, and the names of the columns that they are read from."""
     types = {name: classify_column(column) for name, column in table.items()}
+    if fit_columns is not None:
+        # In a short batch, a variable's column may have no value and so no numeric dtype.
+        types = {name: "number" if kind == "empty" else kind for name, kind in types.items()}
+        table = table.astype(
+            {
+                x: float
+                for x, column in table.items()
+                if column.dtype == object and column.isna().all()
+            }
+        )
     # Pairing by position could read two ordinary variables as one interval.
     pairs = [] if points else find_named_pairs(table, list(types.values()))
     sources: dict[Any, list[Any]] = {name: [name] for name in table.columns}
@@ -145,11 +155,12 @@ def _read_columns(
 def _list_number_columns(
     table: pd.DataFrame, types: dict[Hashable, Any], kept_names: list[Hashable]
 ) -> list[Hashable]:
-    """Return the default variables among ordinary columns: numbers that are not identifiers."""
+    """Return the default variables among ordinary columns: numbers and booleans but identifiers."""
     names = [
         name
         for name, column in table.items()
-        if types[name] in ("number", "interval")
+        if types[name] in ("number", "interval") or column.dtype.kind == "b"
+        if column.notna().any() or not len(column)
         if not (isinstance(name, str) and classify_identifier(column) == "certain")
     ]
     if not names:
@@ -167,7 +178,13 @@ def _read_points(table: pd.DataFrame) -> IntData:
     for index, (name, column) in enumerate(table.items()):
         if classify_column(column) == "interval":
             raise InputError(t"column {name!r} contains intervals; omit {Parameter('points')}")
-        values[index] = column if column.dtype == bool else parse_number_column(column)
+        try:
+            is_boolean = column.dtype.kind == "b"
+            values[index] = parse_number_column(column.astype("Float64") if is_boolean else column)
+        except InputError as error:
+            raise type(error)(
+                t"{error}. To omit it, name the variables in {Parameter('columns')}"
+            ) from None
     latent = Latent.build_uniform(table.shape[1])
     return IntData.from_centers(
         values.T, np.zeros(table.shape), latent, table.index, table.columns, allow_missing=True

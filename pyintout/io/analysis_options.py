@@ -7,8 +7,11 @@ from pathlib import Path
 from string.templatelib import Template
 from typing import Any, Self
 
+from pandas.api.types import is_list_like
+
 from pyintout.exceptions import InputError, InterfaceText, Message, Parameter
 from pyintout.intervals.container import IntData
+from pyintout.robust.detector import IMCD_OPTIONS
 from pyintout.tables.schema import ReadOptions, RequestedKind, Schema, convert_json
 
 # The options that are set, by name.
@@ -19,8 +22,7 @@ ESTIMATION_OPTIONS = ("estimate_dist_param", "endpoint_tol")
 LATENT_OPTIONS = ("latent_dist", "latent_case", "latent_param", *_SHAPE_OPTIONS)
 READ_OPTIONS = tuple(field.name for field in dataclasses.fields(ReadOptions))
 _AGGREGATION_OPTIONS = ("frequency", "min_count", "trim", "remove_degenerate", *ESTIMATION_OPTIONS)
-_IMCD_OPTIONS = ("m", "imcd_cutoff", "imcd_cutoff_lvl")
-FIT_OPTIONS = ("cutoff", "cutoff_lvl", "seed", "log_scale", *_IMCD_OPTIONS)
+FIT_OPTIONS = ("cutoff", "cutoff_lvl", "seed", "log_scale", *IMCD_OPTIONS)
 _PAIRING_OPTIONS = ("seq", "sort_bounds")
 # The entry of a fit file's settings that belongs to `explain_file`.
 _SETTINGS_KEY = "pyintout explain"
@@ -48,7 +50,8 @@ class DataSettings:
         """Select the options that are settings."""
         values = {x.name: options[x.name] for x in dataclasses.fields(cls) if x.name in options}
         for name in values.keys() & {"by", "fit_by", "trim"}:
-            values[name] = (values[name],) if isinstance(values[name], str) else tuple(values[name])
+            items = values[name] if is_list_like(values[name]) else [values[name]]
+            values[name] = tuple(items if name == "trim" else map(str, items))
         return cls(**values)
 
     @property
@@ -119,7 +122,7 @@ def check_option_combinations(options: Options, *, has_file: bool) -> None:
             names = [x for x in ("by", "keep_columns", *READ_OPTIONS) if x != "columns"]
             reject_options(options, names, reason)
     if "fit" in options:
-        fitted_names = ("seed", "log_scale", *_IMCD_OPTIONS, *LATENT_OPTIONS, *ESTIMATION_OPTIONS)
+        fitted_names = ("seed", "log_scale", *IMCD_OPTIONS, *LATENT_OPTIONS, *ESTIMATION_OPTIONS)
         hint = t"does not apply with {Parameter('fit')}, which is already fitted"
         reject_options(options, ("test_data", *fitted_names), hint)
     if "latent_param" in options:
@@ -153,7 +156,7 @@ def check_data_options(options: Options, settings: DataSettings) -> None:
     if settings.frequency is None:
         reject_options(options, ["time_zone"], t"applies only with {Parameter('frequency')}")
     if settings.fit_by:
-        reject_options(options, _IMCD_OPTIONS, t"does not apply with {_FIT_BY}")
+        reject_options(options, IMCD_OPTIONS, t"does not apply with {_FIT_BY}")
 
 
 def check_latent_options(options: Options, data: IntData) -> None:

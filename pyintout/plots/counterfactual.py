@@ -176,7 +176,7 @@ def _format_bounds(
     steps = deviations
     if scales := geometry.scales:
         # On a log scale, a standard deviation is proportional to the shifted value.
-        factors = np.maximum(bounds[0], scales.knot) + scales.shift
+        factors = np.maximum(scales.sign * bounds[0], scales.knot) + scales.shift
         steps = np.where(np.isnan(factors), np.sign(scales.scale), factors) * deviations
     if is_input:
         # An ordinary number keeps six digits and its integer part, so that the user can find it.

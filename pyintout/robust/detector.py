@@ -13,15 +13,21 @@ from pyintout.intervals.variables import ColumnNames, Table, read_variables
 from pyintout.robust.exact_fit import ExactFitError
 from pyintout.robust.farness import DegenerateDistancesError
 from pyintout.robust.fit import ArrayFit, ImcdCutoff, Observations
-from pyintout.robust.growth import MIN_ROWS, fit_calibrated
+from pyintout.robust.growth import fit_calibrated
 from pyintout.robust.imcd import ImcdFit, fit_imcd_arrays
 from pyintout.robust.random import RRandom, Seed, check_seed
 from pyintout.robust.rules import judge_rows, resolve_threshold
 from pyintout.robust.thresholds import Reason, VerdictCutoff, validate_level
-from pyintout.tables.scales import LogMode, LogScale, is_automatic, resolve_log_modes
+from pyintout.tables.scales import (
+    MIN_VALUE_COUNT,
+    LogMode,
+    LogScale,
+    is_automatic,
+    resolve_log_modes,
+)
 
 _MASKING_FACTOR = 2
-_IMCD_SETTINGS = ("m", "imcd_cutoff", "imcd_cutoff_lvl")
+IMCD_OPTIONS = ("m", "imcd_cutoff", "imcd_cutoff_lvl")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,7 +83,7 @@ class FitOptions:
         return resolve_log_modes(self.log_scale, data.center_values, data.columns, codes)
 
     def _list_imcd_settings(self) -> list[str]:
-        return [name for name in _IMCD_SETTINGS if getattr(self, name) is not None]
+        return [name for name in IMCD_OPTIONS if getattr(self, name) is not None]
 
 
 def fit_detector(
@@ -141,16 +147,18 @@ def fit_table(
     n, p = observations.shape
     missing_mask = np.isnan(observations.centers)
     complete_mask = usable_mask = np.ones(n, dtype=bool)
-    if n < MIN_ROWS or missing_mask.any():
+    if n < MIN_VALUE_COUNT or missing_mask.any():
         complete_mask = ~missing_mask.any(axis=1)
-        has_values = n - missing_mask.sum(axis=0) >= MIN_ROWS
+        has_values = n - missing_mask.sum(axis=0) >= MIN_VALUE_COUNT
         usable_mask = ~missing_mask[:, has_values].all(axis=1)
     if options.requires_imcd(is_points=not observations.has_ranges):
         _check_complete_rows(missing_mask, observations)
         return _fit_imcd(observations.select_rows(complete_mask), options), complete_mask
     if not usable_mask.any():
         count = (n - missing_mask.sum(axis=0)).max()
-        raise InputError(f"a fit requires at least {MIN_ROWS} rows with a value; got {count}")
+        raise InputError(
+            f"a fit requires at least {MIN_VALUE_COUNT} rows with a value; got {count}"
+        )
 
     if observations.has_ranges:
         log_modes = [LogMode.NEVER] * p

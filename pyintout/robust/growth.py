@@ -22,10 +22,8 @@ from pyintout.intervals.geometry import (
 from pyintout.robust import calibration
 from pyintout.robust.calibration import PREDICTION_LEVEL, TIE_FACTOR, PredictionLimit
 from pyintout.robust.fit import ArrayFit, Observations, get_default_subset_size
-from pyintout.tables.scales import LogMode, Scales, estimate_scales
+from pyintout.tables.scales import MIN_VALUE_COUNT, LogMode, Scales, estimate_scales
 
-# Cross-validation needs a variance without each row of the subset.
-MIN_ROWS = 3
 _MIN_VARIANCE = 0.01
 _MIN_PROJECTION_SCALE = 0.05
 _MAX_C_STEPS = 3
@@ -100,9 +98,11 @@ def fit_calibrated(observations: Observations, log_modes: Sequence[LogMode]) -> 
         8 * _MATRIX_COPIES * p * (p + n), f"a fit on {n:,} × {p:,} values", "Select fewer values."
     )
     scales, is_discrete = _estimate_interval_scales(observations, log_modes)
-    units = np.where(scales.scale > 0, scales.scale, 1)
-    origin_c = np.where(scales.scale > 0, scales.center, 0)
-    origin_r = _get_observed_quantiles(ranges, 0.5) if observations.has_ranges else np.zeros(p)
+    has_scale = scales.scale > 0
+    units, origin_c = np.where(has_scale, scales.scale, 1), np.where(has_scale, scales.center, 0)
+    origin_r = np.zeros(p)
+    if observations.has_ranges:
+        origin_r[has_scale] = np.nanmedian(ranges[:, has_scale], axis=0)
     offsets, spreads = compute_deviations(scales.apply(centers), ranges, origin_c, origin_r, latent)
     missing_mask = np.isnan(offsets)
     vectors = (calibration.build_vectors(offsets, spreads, latent) / units).clip(-_MAX_Z, _MAX_Z)
@@ -163,21 +163,13 @@ def _estimate_interval_scales(
     return scales, is_discrete
 
 
-def _get_observed_quantiles(values: FloatArray, level: float) -> FloatArray:
-    """Return an order statistic of each column, skipping NaN; 0 for a column with no value."""
-    ascending = np.sort(values.T.copy())
-    indices = level * (np.count_nonzero(ascending == ascending, axis=1) - 1)
-    quantiles: FloatArray = ascending[np.arange(len(ascending)), indices.astype(np.intp)]
-    return np.nan_to_num(quantiles)
-
-
 def _select_start(table: _Table) -> BoolArray:
     """Run C-steps from the central half in each order, and return the least determinant's rows."""
     n = table.vectors.shape[1]
-    size = max(get_default_subset_size(n), MIN_ROWS)
+    size = max(get_default_subset_size(n), MIN_VALUE_COUNT)
     candidates = []
     for norms in _iter_start_norms(table.vectors):
-        subset_mask = _select_smallest(norms, max(n // 2, MIN_ROWS))
+        subset_mask = _select_smallest(norms, max(n // 2, MIN_VALUE_COUNT))
         estimates = table.fit_subset(subset_mask)
         for _ in range(_MAX_C_STEPS):
             previous_mask = subset_mask

@@ -64,9 +64,9 @@ class ImcdFit(CopyOnAccessMixin):
         The rule and the limits that `explain` applies; None for a result of `imcd`.
     scales : DataFrame or None
         For each variable of a calibrated fit: the ``shift`` of its logarithm, or NaN for none; the
-        ``knot`` and ``upper_knot`` beyond which that is linear; the ``center`` and the ``scale``
-        after it; and the ``lower_fence`` and ``upper_fence`` of isolated values. Whatever takes
-        ``fit=`` applies it.
+        ``knot`` and ``upper_knot`` beyond which that is linear; a ``sign`` of −1 if it is mirrored;
+        the ``center`` and the ``scale`` after it; and the ``lower_fence`` and ``upper_fence`` of
+        isolated values. Whatever takes ``fit=`` applies it.
     missing_counts : ndarray or None
         The number of missing variables in each fitted row, if any row has one.
     is_nonnegative : ndarray or None

@@ -41,7 +41,7 @@ _CALIBRATION_CAUSES: dict[Reason, str] = {
 
 
 class Verdicts(NamedTuple):
-    """Each row's d² and limits, which are NaN if it is not judged, and whether it is in `final_z`."""
+    """Each row's d² and limits, NaN if it is not judged, and whether it is in `final_z`."""
 
     distances: FloatArray
     lower_limits: FloatArray

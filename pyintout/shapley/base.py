@@ -118,7 +118,10 @@ class ExplanationBase(CopyOnAccessMixin, ABC):
                 clusters[key] = variables
         return (
             *remarks.describe_variables(geometries, data.columns),
-            *remarks.describe_clusters(clusters, data.columns),
+            *(
+                remarks.describe_clusters(clusters, data.columns)
+                or remarks.describe_excess(is_outlier, geometries)
+            ),
         )
 
     def describe_verdicts(self) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 lazy import dask.dataframe as dd
 
-from pyintout._utils.arrays import IndexArray
+from pyintout._utils.arrays import IndexArray, to_float_array
 from pyintout._utils.groups import GroupKeys, factorize_groups, normalize_group_labels
 from pyintout._utils.messages import format_count, format_labels, warn
 from pyintout._utils.optional_dependencies import is_dask_collection
@@ -23,7 +23,13 @@ from pyintout.robust.thresholds import VerdictCutoff
 from pyintout.shapley.group_fits import UNKNOWN_GROUP_REASON, GroupFits, describe_failure
 from pyintout.shapley.group_results import GroupedExplanation, iter_group_rows
 from pyintout.tables.keys import validate_column_names
-from pyintout.tables.scales import LogMode, LogScale, choose_group_log_modes, is_automatic
+from pyintout.tables.scales import (
+    LogMode,
+    LogScale,
+    choose_group_log_modes,
+    is_automatic,
+    summarize_groups,
+)
 lazy from pyintout._utils.partitions import transform_groups, validate_dask_keys
 
 _UNFITTED_PROBLEM = "no row is judged, because the group cannot be fitted (see not_judged_reason)"
@@ -87,8 +93,8 @@ def explain_groups(
     cutoff, cutoff_lvl, seed, points, columns, keep_columns
         As in `explain`. An integer seed applies to each group.
     log_scale : "auto", False, or names of variables
-        As in `explain`. By default, a positive variable whose level differs more than twofold
-        among the groups takes the plain logarithm in all of them; otherwise each group decides.
+        As in `explain`. By default, a positive variable whose level and spread differ among the
+        groups takes the plain logarithm in all of them; otherwise each group decides.
 
     Returns
     -------
@@ -231,11 +237,13 @@ def _plan_dask_explanation(
     context_names = list(dict.fromkeys([*key_names, *kept_names]))
     meta, names = table.iloc[:, len(context_names) :], variables.data.columns
     input_names = [x for x in data.columns if x not in (*key_names, *variables.unused_columns)]
-    medians = None
+    summary = None
     if fit is None and is_automatic(options.log_scale) and names.isin(input_names).all():
         # Whether a variable is multiplicative depends on the groups of all partitions.
-        medians = data.groupby(key_names, observed=True)[list(names)].median()
-        medians = medians.repartition(npartitions=1)
+        summarize = partial(_summarize_partition, key_names)
+        shuffled = data[[*key_names, *names]].shuffle(key_names)
+        summary = shuffled.map_partitions(summarize, meta=summarize(shuffled._meta))
+        summary = summary.repartition(npartitions=1)
     selection = selection | {"fit_columns": names}
     return transform_groups(
         data,
@@ -244,8 +252,13 @@ def _plan_dask_explanation(
         partial(_explain_partition, key_names, selection, fit, options, meta),
         meta,
         keep_columns=dict(zip(context_names, table.columns, strict=False)),
-        shared=medians,
+        shared=summary,
     )
+
+
+def _summarize_partition(key_names: list[Hashable], partition: pd.DataFrame) -> pd.DataFrame:
+    codes, _ = factorize_groups(partition[key_names], ("data", "by"))
+    return summarize_groups(to_float_array(partition.drop(columns=key_names), "data"), codes)
 
 
 def _explain_partition(

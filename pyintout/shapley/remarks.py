@@ -12,6 +12,7 @@ from pyintout.intervals.geometry import Geometry
 _MAX_NAMES = 12
 _MIN_CLUSTER_ROWS = 3
 _MIN_CLUSTER_FRACTION = 1 / 20
+_MIN_EXCESS_ROWS = 30
 _SEPARATION_RATIO = 1.25
 # The variables that set a cluster apart account for this fraction of its center's d².
 _EXPLAINED_FRACTION = 0.8
@@ -75,3 +76,11 @@ def describe_clusters(clusters: dict[Hashable, list[int]], columns: pd.Index) ->
         f"{subject} flagged rows are one separated cluster, set apart by "
         f"{format_labels(columns[variables])}: it may be a second regime."
     ]
+
+
+def describe_excess(is_outlier: BoolArray, geometries: list[Geometry]) -> list[str]:
+    """Say so if calibrated fits flag far more rows than any long tail accounts for."""
+    is_calibrated = all(geometry.scales for geometry in geometries)
+    if not is_calibrated or is_outlier.sum() < max(_MIN_EXCESS_ROWS, len(is_outlier) / 10):
+        return []
+    return [f"{is_outlier.mean():.0%} of the rows are flagged: they may be of other regimes."]

@@ -37,7 +37,8 @@ _RANGE_MARGIN = 40
 _MIN_FENCE = 5
 _MAX_SMALL_SET = 15
 _LARGE_SET_RATIO = 1.4
-_MIN_VALUE_COUNT = 3
+# Cross-validation needs a variance without each value.
+MIN_VALUE_COUNT = 3
 NONZERO_SCORE = 1000.0
 _MAX_FLOAT = float(np.finfo(float).max)
 
@@ -81,13 +82,15 @@ class Scales(Logarithms):
     """Logarithms, with z = (t − `center`) / `scale`, and the fences beyond which x is isolated.
 
     Above `upper_knot`, where the fitted values end, a logarithm continues along its tangent too;
-    otherwise it would hide a gross value.
+    otherwise it would hide a gross value. A negative variable, such as a debit, has the `sign` −1
+    and the mirror image of this map.
 
     A variable that is 0 throughout has no unit to scale by: its `scale` is 0, and its t is 1,000
     times the sign of x. One with too few values has a `scale` of NaN, and its t is always NaN.
     """
 
     upper_knot: FloatArray
+    sign: FloatArray
     center: FloatArray
     scale: FloatArray
     lower_fence: FloatArray
@@ -95,7 +98,12 @@ class Scales(Logarithms):
 
     def apply(self, values: FloatArray) -> FloatArray:
         """Return t for n × p values, or for one row. NaN stays NaN."""
-        values = _apply_upper_tangent(values, super().apply(values), self.shift, self.upper_knot)
+        if not np.isnan(self.shift).all():
+            values = values * self.sign
+            values = _apply_upper_tangent(
+                values, super().apply(values), self.shift, self.upper_knot
+            )
+            values *= self.sign
         if (self.scale > 0).all():
             return values
         factors = np.where(self.scale == 0, NONZERO_SCORE, np.nan)
@@ -118,8 +126,9 @@ class Scales(Logarithms):
 
     def invert(self, values: FloatArray) -> FloatArray:
         """Return x for n × p values of t, or for one row."""
+        values = values * self.sign
         inverse = _invert_upper_tangent(values, super().invert(values), self.shift, self.upper_knot)
-        return inverse * np.sign(self.scale)
+        return inverse * self.sign * np.sign(self.scale)
 
     def find_isolated_rows(self, values: FloatArray) -> BoolArray:
         """Mark the rows of n × p values that have one beyond a fence."""
@@ -151,14 +160,14 @@ def resolve_log_modes(
     """Return the mode of each variable for the argument `log_scale`.
 
     `codes` are the rows' groups, with −1 for none. Under ``"auto"``, a positive variable whose
-    level differs among the groups takes the plain logarithm in all of them.
+    level and spread differ among the groups takes the plain logarithm in all of them.
     """
     if log_scale is False:
         return [LogMode.NEVER] * len(columns)
     if is_automatic(log_scale):
         if codes is None:
             return [LogMode.AUTO] * len(columns)
-        return choose_group_log_modes(pd.DataFrame(values).groupby(codes).median().loc[0:])
+        return choose_group_log_modes(summarize_groups(values, codes))
     if log_scale is True or log_scale is None:
         raise InputTypeError(
             t"{Parameter('log_scale')} must be 'auto', False or the names of variables; "
@@ -174,13 +183,21 @@ def resolve_log_modes(
     return [LogMode.ALWAYS if name in names else LogMode.NEVER for name in columns]
 
 
-def choose_group_log_modes(group_medians: pd.DataFrame) -> list[LogMode]:
-    """Return ALWAYS for each variable whose medians are positive and differ more than twofold."""
-    modes = []
-    for medians in map(_sort_observed, group_medians.to_numpy(np.float64, na_value=np.nan).T):
-        low, high = (get_quantile(medians, x) if len(medians) else 0 for x in (0.1, 0.9))
-        modes.append(LogMode.ALWAYS if 0 < 2 * _ABOVE * low < high else LogMode.AUTO)
-    return modes
+def summarize_groups(values: FloatArray, codes: IndexArray) -> pd.DataFrame:
+    """Return a row per group, with the p medians and then the p median absolute deviations."""
+    table = pd.DataFrame(values[codes >= 0])
+    keys = pd.Categorical.from_codes(codes[codes >= 0], pd.RangeIndex(codes.max(initial=0) + 1))
+    medians = table.groupby(keys, observed=False).median()
+    deviations = (
+        (table - medians.to_numpy()[keys.codes]).abs().groupby(keys, observed=False).median()
+    )
+    return pd.DataFrame(np.hstack([medians, deviations]))
+
+
+def choose_group_log_modes(summary: pd.DataFrame) -> list[LogMode]:
+    """Return each variable's mode from the result of `summarize_groups`."""
+    pairs = zip(*np.split(summary.to_numpy().T, 2), strict=True)
+    return [LogMode.ALWAYS if _is_multiplicative(*pair) else LogMode.AUTO for pair in pairs]
 
 
 def estimate_logarithms(values: FloatArray, modes: Sequence[LogMode]) -> Logarithms:
@@ -264,6 +281,20 @@ def _invert_upper_tangent(
     return np.where(excess > 0, knot + (knot + shift) * excess, inverse)
 
 
+def _is_multiplicative(medians: FloatArray, deviations: FloatArray) -> bool:
+    """Return whether the groups' levels differ more than twofold, and their spreads grow too."""
+    ascending = _sort_observed(medians)
+    if not len(ascending):
+        return False
+    if not 0 < 2 * _ABOVE * get_quantile(ascending, 0.1) < get_quantile(ascending, 0.9):
+        return False
+    masks = medians <= get_quantile(ascending, 0.3), medians >= get_quantile(ascending, 0.7)
+    (low, low_spread), (high, high_spread) = (
+        np.median([medians[mask], deviations[mask]], axis=1) for mask in masks
+    )
+    return bool(low > 0 and high_spread * _ABOVE >= low_spread * math.sqrt(high / low))
+
+
 def _is_positive(ascending: FloatArray) -> bool:
     nonnegative_count = len(ascending) - ascending.searchsorted(0)
     has_positive_value = len(ascending) > 0 and ascending[-1] > 0
@@ -278,7 +309,7 @@ def _estimate_logarithm(ascending: FloatArray, mode: LogMode) -> tuple[float, fl
         return math.nan, math.nan
     first_positive = int(ascending.searchsorted(0, "right"))
     smallest: float = ascending.item(first_positive)
-    shift = 0.0 if mode is LogMode.ALWAYS else _estimate_shift(ascending, first_positive)
+    shift = _estimate_shift(ascending, first_positive) if mode is LogMode.AUTO else 0.0
     if math.isnan(shift):
         return math.nan, math.nan
     if first_positive - ascending.searchsorted(0) > len(ascending) / 20:
@@ -318,13 +349,16 @@ def _estimate_variable(values: FloatArray, mode: LogMode) -> tuple[float, ...]:
     """Return the fields of `Scales`, and whether the variable is discrete."""
     ascending = _sort_observed(values)
     count, middle = len(ascending), (len(ascending) - 1) // 2
-    if count < _MIN_VALUE_COUNT:
-        return *[math.nan] * len(fields(Scales)), True
+    if count < MIN_VALUE_COUNT:
+        return *[math.nan] * 3, 1, *[math.nan] * 4, True
     median = ascending[middle]
     # A computed value, such as a unit price, is often one value with several roundings.
     rounding = _RELATIVE_ROUNDING * abs(median)
     first = ascending.searchsorted(median - rounding)
     ascending[first : ascending.searchsorted(median + rounding, "right")] = median
+    sign = -1 if mode is LogMode.AUTO and median < 0 and _is_positive(-ascending[::-1]) else 1
+    if sign < 0:
+        ascending, median = -ascending[::-1], -median
     shift, knot = _estimate_logarithm(ascending, mode)
     transformed, upper_knot = ascending, math.nan
     if not math.isnan(shift):
@@ -348,7 +382,7 @@ def _estimate_variable(values: FloatArray, mode: LogMode) -> tuple[float, ...]:
     if not scale:
         scale = abs(median) / 20 / (1 if math.isnan(shift) else max(median, knot) + shift)
     if not scale:
-        return math.nan, math.nan, math.nan, 0, 0, 0, 0, is_discrete
+        return math.nan, math.nan, math.nan, 1, 0, 0, 0, 0, is_discrete
     fences = (
         center - _find_fence(center - transformed[middle::-1], scale),
         center + _find_fence(transformed[middle:] - center, scale),
@@ -356,7 +390,18 @@ def _estimate_variable(values: FloatArray, mode: LogMode) -> tuple[float, ...]:
     if not math.isnan(shift):
         inverse = _invert_logarithm(np.array(fences), shift, knot)
         fences = _invert_upper_tangent(np.array(fences), inverse, shift, upper_knot).tolist()
-    return shift, knot, upper_knot, center, scale, *fences, is_discrete
+    lower_fence, upper_fence = sorted(sign * fence for fence in fences)
+    return (
+        shift,
+        knot,
+        upper_knot,
+        sign,
+        sign * center,
+        scale,
+        lower_fence,
+        upper_fence,
+        is_discrete,
+    )
 
 
 def _estimate_upper_knot(ascending: FloatArray) -> float:
@@ -378,16 +423,20 @@ def _estimate_discrete_scale(
     magnitudes = np.sort(np.abs(ascending[ascending != 0]))
     if not len(magnitudes):
         return 0
-    near_mask = np.abs(ascending - median) <= 10 * _ABOVE * get_quantile(magnitudes, 0.5)
+    near_mask = np.abs(ascending - median) <= (8 if median else 10) * _ABOVE * get_quantile(
+        magnitudes, 0.5
+    )
     other_deviations = np.sort(deviations[near_mask & (ascending != median)])
-    has_levels = len(other_deviations) >= 3 or (common_mask & (ascending != median)).any()
+    # Beside zeros, a few other values are a rare level; beside another constant, they are errors.
+    has_other_values = len(other_deviations) >= (max(3, count / 50) if median else 3)
+    has_levels = has_other_values or (common_mask & (ascending != median)).any()
     if has_levels and len(magnitudes) < count and magnitudes[-1] <= magnitudes[0] * _ABOVE:
         rare_fraction = min(len(magnitudes), count - len(magnitudes)) / count
         step = float(deviations.max() + deviations.min())
         return step / max(_compute_normal_quantile(1 - rare_fraction / 2), 1)
     # In a mostly-zero variable, the upper quartile may be just its smallest amount.
     is_mostly_zero = median == 0 and 2 * (common_mask & (ascending != 0)).sum() < len(magnitudes)
-    if (is_mostly_zero or not scale) and len(other_deviations) >= 3:
+    if (is_mostly_zero or not scale) and has_other_values:
         quantile = _compute_normal_quantile(1 - len(other_deviations) / (4 * count))
         scale = max(scale, get_quantile(other_deviations, 0.75) / quantile)
     return max(scale, deviations.max(where=common_mask & near_mask, initial=0) / 2.5)

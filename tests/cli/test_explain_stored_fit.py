@@ -184,3 +184,9 @@ def test_top_orders_groups_by_the_ratio_to_their_limits(run):
     top = run("explain", "sales.csv", "--fit-by", "store", "--top", 2).table()
     assert top["store"].tolist() == ["large", "small"]
     assert top["distance"].is_monotonic_increasing
+
+
+def test_interactions_have_the_labels_of_their_rows_even_if_those_repeat(run):
+    make_readings("2024-01-01", 1).assign(time=list("ab") * 12).to_csv("rows.csv", index=False)
+    assert run("explain", "rows.csv", "--id", "time", "--interactions", "out.csv").status == 0
+    assert pd.read_csv("out.csv")["time"].tolist() == list("aaaabbbb") * 12

@@ -76,9 +76,9 @@ def test_offsets_that_identify_no_zone_must_match_up_to_daylight_saving_time():
     write_readings("history.csv", start="2024-01-01")
     expected = po.explain_file("history.csv", save_fit="fit.json", **DAILY)
     write_readings("summer.csv", start="2024-06-01")
-    np.testing.assert_array_equal(
-        po.explain_file("summer.csv", fit="fit.json").distance, expected.distance
-    )
+    with pytest.warns(po.PyintoutWarning, match="unless that is daylight saving time"):
+        summer = po.explain_file("summer.csv", fit="fit.json")
+    np.testing.assert_array_equal(summer.distance, expected.distance)
     write_readings("utc.csv", "UTC", start="2024-06-01")
     with pytest.raises(po.InputError, match=r"other UTC offsets.*time_zone='Europe/Berlin'"):
         po.explain_file("utc.csv", fit="fit.json")

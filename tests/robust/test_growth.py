@@ -17,6 +17,7 @@ INPUTS = Path(__file__).parents[1] / "data" / "inputs"
 DISTRIBUTIONS = {
     "normal": lambda rng, shape: rng.normal(10, 1, shape),
     "lognormal": lambda rng, shape: rng.lognormal(size=shape),
+    "debits": lambda rng, shape: -rng.lognormal(size=shape),
     "counts": lambda rng, shape: rng.poisson(0.7, shape).astype(float),
     "indicator": lambda rng, shape: 1.0 * (rng.random(shape) < 0.1),
     "mostly zero": lambda rng, shape: rng.lognormal(size=shape) * (rng.random(shape) < 0.2),
@@ -195,3 +196,17 @@ def test_no_flag_depends_on_units_or_on_the_order_of_rows_and_columns(seed, n, n
     actual = po.explain((values * units)[rows][:, variables])
     np.testing.assert_array_equal(actual.is_outlier, expected.is_outlier[rows])
     np.testing.assert_allclose(actual.limit_ratio, expected.limit_ratio[rows], rtol=1e-5, atol=1e-9)
+
+
+@pytest.mark.parametrize("values", [[25] * 3, [20, 22, 25], [0] * 3, [5] * 3])
+def test_few_other_values_do_not_become_levels_of_a_constant_price(values):
+    assert list_outliers([2.5] * 197 + values) == [197, 198, 199]
+
+
+def test_negated_table_has_the_same_distances_and_mirrored_counterfactuals():
+    values = np.random.default_rng(0).lognormal(size=(101, 2))
+    values[3, 0] = 1e4
+    positive, negative = po.explain(values), po.explain(-values)
+    np.testing.assert_allclose(negative.limit_ratio, positive.limit_ratio)
+    expected = positive.find_counterfactuals(3)["expected"]
+    np.testing.assert_allclose(negative.find_counterfactuals(3)["expected"], -expected)

@@ -272,3 +272,12 @@ def test_rejects_a_mismatched_fit(data, regions, result):
     for options in ({"cutoff": "median"}, {"cutoff_lvl": 2}, {"cutoff": "calibrated"}):
         with pytest.raises(po.InputError, match="cutoff"):
             po.explain_groups(data, regions, fit=result.fit, **options)
+
+
+def test_variable_whose_spread_does_not_grow_with_its_level_keeps_its_scale():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"site": np.repeat(["a", "b"], 200)})
+    table["load"] = np.concatenate([rng.uniform(0, 10, 200), rng.normal(50, 2, 200)])
+    table.loc[0, "load"] = 30
+    result = po.explain_groups(table, "site")
+    assert np.flatnonzero(result.is_outlier[:200]).tolist() == [0]

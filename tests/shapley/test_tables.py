@@ -99,3 +99,26 @@ def test_separated_cluster_is_named_as_a_second_regime(is_cluster):
     result = po.explain(pd.DataFrame(values, columns=list("abc")))
     assert result.is_outlier[:20].all()
     assert ("cluster, set apart by 'b': it may be a second regime" in repr(result)) == is_cluster
+
+
+def test_many_flagged_rows_in_several_clusters_get_a_remark():
+    values = np.random.default_rng(0).normal(size=400)
+    values[:80] += np.repeat([-30, 30], 40)
+    assert po.explain(values).remarks == (
+        "20% of the rows are flagged: they may be of other regimes.",
+    )
+
+
+def test_table_and_file_have_the_same_variables(sales, tmp_path):
+    table = sales.assign(empty=np.nan, is_new=np.arange(200) % 3 == 0)
+    table.to_csv(tmp_path / "sales.csv", index=False)
+    expected = po.explain_file(tmp_path / "sales.csv")
+    assert po.explain(table).data.columns.tolist() == ["price", "weight", "is_new"]
+    np.testing.assert_allclose(po.explain(table).distance, expected.distance)
+
+
+def test_column_without_values_in_new_rows_is_missing():
+    data = po.datasets.load_creditcard().int_data
+    table = data.lower.add_suffix("_min").join(data.upper.add_suffix("_max"))
+    result = po.explain(table[:3].assign(Gas_min=None, Gas_max=None), fit=po.fit_detector(table))
+    assert result.to_frame()["missing_variables"].tolist() == ["Gas"] * 3

@@ -367,13 +367,18 @@ def _parse_time_key(
 
 
 def _check_utc_offsets(actual: tuple[int, ...], expected: tuple[int, ...], name: object) -> None:
-    """Raise `InputError` unless the offsets are the same, up to daylight saving time."""
+    """Raise `InputError` for other offsets, or warn if daylight saving time may explain them."""
+    hint = t"name the first file's zone, as in {Parameter('time_zone', 'Europe/Berlin')}"
     is_utc = actual == (0,) and 0 not in expected
     if is_utc or any(min(abs(x - y) for y in expected) > 60 for x in actual):
         raise InputError(
             t"the timestamps in column '{name}' have other UTC offsets than the first file's, so "
-            t"their periods would start at other times; name the first file's zone, as in "
-            t"{Parameter('time_zone', 'Europe/Berlin')}"
+            t"their periods would start at other times; {hint}"
+        )
+    if not set(actual) <= set(expected):
+        warn(
+            t"the timestamps in column '{name}' have a UTC offset that the first file does not, "
+            t"and are cut as written; unless that is daylight saving time, {hint}"
         )
 
 
