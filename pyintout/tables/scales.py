@@ -186,7 +186,8 @@ def resolve_log_modes(
 def summarize_groups(values: FloatArray, codes: IndexArray) -> pd.DataFrame:
     """Return a row per group, with the p medians and then the p median absolute deviations."""
     table = pd.DataFrame(values[codes >= 0])
-    keys = pd.Categorical.from_codes(codes[codes >= 0], pd.RangeIndex(codes.max(initial=0) + 1))
+    groups = pd.RangeIndex(int(codes.max(initial=0)) + 1)
+    keys = pd.CategoricalIndex(pd.Categorical.from_codes(codes[codes >= 0], groups))
     medians = table.groupby(keys, observed=False).median()
     deviations = (
         (table - medians.to_numpy()[keys.codes]).abs().groupby(keys, observed=False).median()
