@@ -153,9 +153,21 @@ def iter_missing_blocks(
     for count in (np.flatnonzero(np.bincount(counts)[1:]) + 1).tolist():
         rows = np.flatnonzero(counts == count)
         for block in iter_row_blocks(len(rows), max(values_per_row, count**2)):
-            variables = missing_mask[rows[block]].nonzero()[1].reshape(-1, count)
+            patterns, indices = _find_patterns(missing_mask[rows[block]])
+            variables = patterns.nonzero()[1].reshape(-1, count)
             blocks = precision[variables[:, :, None], variables[:, None, :]]
-            yield rows[block], variables, 1 / blocks if count == 1 else np.linalg.inv(blocks)
+            covs = 1 / blocks if count == 1 else np.linalg.inv(blocks)
+            yield rows[block], variables[indices], covs[indices]
+
+
+def _find_patterns(mask: BoolArray) -> tuple[BoolArray, IndexArray | slice]:
+    """Return the distinct rows of a long, narrow `mask`, or else all; and each row's index."""
+    n, p = mask.shape
+    if n < 1 << p:
+        return mask, slice(None)
+    codes = mask @ (bits := 1 << np.arange(p))
+    is_present = np.bincount(codes) > 0
+    return np.flatnonzero(is_present)[:, None] & bits > 0, is_present.cumsum()[codes] - 1
 
 
 def multiply_rows(rows: FloatArray, matrix: FloatArray) -> FloatArray:

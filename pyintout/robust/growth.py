@@ -117,11 +117,14 @@ def fit_calibrated(observations: Observations, log_modes: Sequence[LogMode]) -> 
     if missing_counts is not None:
         table = replace(table, missing_mask=missing_mask)
     isolated_mask = scales.find_isolated_rows(centers)
-    subset_mask, estimates, prediction = _grow_subset(table, start_mask, factors, isolated_mask)
+    start = table.fit_subset(start_mask)
+    subset_mask, estimates, prediction = _grow_subset(
+        table, start_mask, start, factors, isolated_mask
+    )
 
     rows = np.flatnonzero(subset_mask)
     if p > 1 and len(rows) >= max(_MIN_ROWS_PER_VARIABLE * p, _MIN_BLEND_ROWS):
-        estimates = _blend_with_start(table, start_mask, estimates)
+        estimates = _blend_with_start(start, estimates, table.min_variances)
         distances = _compute_distances(table.compute_deviations(estimates), estimates)[rows]
         held_out = calibration.estimate_held_out(distances, len(rows), p)
         prediction = PredictionLimit.from_distances(held_out / factors[rows])
@@ -204,13 +207,16 @@ def _iter_start_norms(vectors: FloatArray) -> Iterator[FloatArray]:
 
 
 def _grow_subset(
-    table: _Table, subset_mask: BoolArray, factors: FloatArray, isolated_mask: BoolArray
+    table: _Table,
+    subset_mask: BoolArray,
+    estimates: _Estimates,
+    factors: FloatArray,
+    isolated_mask: BoolArray,
 ) -> tuple[BoolArray, _Estimates, PredictionLimit]:
     """Add the rows within the prediction limit, and then those within the raised limit."""
     _, n, p = table.vectors.shape
-    estimates, negligible_count = None, n // _NEGLIGIBLE_ROWS
+    negligible_count = n // _NEGLIGIBLE_ROWS
     while True:
-        estimates = table.fit_subset(subset_mask, estimates)
         deviations = table.compute_deviations(estimates)
         distances = _compute_distances(deviations, estimates)
         held_out = _cross_validate(table, deviations, distances, subset_mask, factors)
@@ -224,20 +230,22 @@ def _grow_subset(
             if np.count_nonzero(added_mask) <= negligible_count:
                 return subset_mask, estimates, prediction
         subset_mask = subset_mask | added_mask
+        estimates = table.fit_subset(subset_mask, estimates)
 
 
-def _blend_with_start(table: _Table, start_mask: BoolArray, grown: _Estimates) -> _Estimates:
+def _blend_with_start(
+    start: _Estimates, grown: _Estimates, min_variances: FloatArray
+) -> _Estimates:
     """Return estimates that have mostly the start's center and shape, and the size of `grown`.
 
     Growth also takes in moderate outliers. They pull the mean and stretch Σ in their direction,
     and would then rank no higher than clean rows.
     """
-    start = table.fit_subset(start_mask, grown)
     variances = start.cov.diagonal()
     ratios = grown.cov.diagonal() / variances
     # The start's variances are too small by a common factor, except those at their lower bound.
     # Another variable's long tail must not make one exceed its grown variance.
-    free_ratios = ratios[variances > table.min_variances]
+    free_ratios = ratios[variances > min_variances]
     factors = np.sqrt(np.minimum(ratios, np.median(free_ratios) if len(free_ratios) else 1))
     cov = _START_WEIGHT * start.cov * factors * factors[:, None] + (1 - _START_WEIGHT) * grown.cov
     means = _START_WEIGHT * start.means + (1 - _START_WEIGHT) * grown.means

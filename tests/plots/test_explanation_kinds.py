@@ -131,16 +131,22 @@ def test_counterfactual_plot_writes_points_as_numbers():
     assert expected == round(result.find_counterfactuals()["expected"].iloc[0], 2)
 
 
+def apply_logarithm(values, scale):
+    """Return log(x + shift), continued along its tangent above the upper knot."""
+    knot, shift = scale["upper_knot"], scale["shift"]
+    return np.log(np.minimum(values, knot) + shift) + np.maximum(values - knot, 0) / (knot + shift)
+
+
 def test_counterfactual_plot_standardizes_the_logarithm_and_annotates_in_input_units():
     result = make_explanation("skewed")
     change, fit = result.find_counterfactuals().iloc[0], result.fit
     ax = plots.plot_counterfactual(result)
     values = change[["value", "expected"]].to_numpy(float)
-    logarithms = np.log(values + fit.scales.loc["v0", "shift"])
+    logarithms = apply_logarithm(values, fit.scales.loc["v0"])
     expected_x = (logarithms - fit.mean_c["v0"]) / np.sqrt(fit.cov.loc["v0", "v0"])
     actual_x = [layer.get_offsets()[0, 0] for layer in get_scatter_layers(ax)[:2]]
     np.testing.assert_allclose(actual_x, expected_x)
-    assert get_strings(ax.texts) == ["123457", f"{change['expected']:.3g}"]
+    assert get_strings(ax.texts) == ["123457", f"{change['expected']:.0f}"]
     assert sorted(get_strings(ax.get_yticklabels())) == ["v0 (log)", "v1 (log)", "v2", "zero"]
 
 
@@ -174,7 +180,9 @@ def test_pairs_plot_has_ticks_at_equally_spaced_powers_of_ten():
 def test_classical_distances_use_the_scales_of_the_fit():
     table = make_skewed_table()[["v0", "v1", "sparse"]]
     result = po.explain(table)
-    logarithms = np.log(table + result.fit.scales["shift"])[["v0", "v1"]]
+    logarithms = table[["v0", "v1"]].apply(
+        lambda x: apply_logarithm(x, result.fit.scales.loc[x.name])
+    )
     classical = po.imah_dist(po.IntData.from_points(logarithms), z=np.ones(200))
     np.testing.assert_allclose(get_points(plots.plot_dist_dist(result))[:, 0], np.sort(classical))
 

@@ -118,7 +118,7 @@ def test_log_scale_variables_are_printed_in_input_units(write_report):
     for name in ("v0", "v1"):
         typical = np.exp(fit.mean_c[name]) - fit.scales.loc[name, "shift"]
         assert float(card[name]["Typical"]) == pytest.approx(typical, rel=0.01)
-    assert f"v0 is 123457, higher than the expected {expected:.3g}." in page.text
+    assert f"v0 is 123457, higher than the expected {expected:.0f}." in page.text
 
 
 def test_nonnegative_variable_has_no_negative_typical_value(write_report):

@@ -210,3 +210,15 @@ def test_negated_table_has_the_same_distances_and_mirrored_counterfactuals():
     np.testing.assert_allclose(negative.limit_ratio, positive.limit_ratio)
     expected = positive.find_counterfactuals(3)["expected"]
     np.testing.assert_allclose(negative.find_counterfactuals(3)["expected"], -expected)
+
+
+def test_rows_that_share_missing_variables_get_the_distance_on_their_observed_block():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(600, 4)) + rng.normal(size=(600, 1))
+    values[:, 1:][rng.random((600, 3)) < 0.4] = np.nan
+    result = po.explain(values, log_scale=False)
+    cov, expected = result.fit.cov.to_numpy(), []
+    for row in values - result.fit.mean_c.to_numpy():
+        mask = ~np.isnan(row)
+        expected.append(row[mask] @ np.linalg.solve(cov[np.ix_(mask, mask)], row[mask]))
+    np.testing.assert_allclose(result.distance, expected, rtol=1e-7)

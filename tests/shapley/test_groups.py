@@ -208,11 +208,12 @@ def test_variable_whose_level_differs_among_groups_takes_the_plain_logarithm():
     assert (plain.remarks, plain.unused_columns) == ((), ("seller",))
 
 
+@pytest.mark.usefixtures("dask_client")
 def test_dask_decides_the_logarithm_from_the_groups_of_all_partitions():
     table = make_products()
     expected = po.explain_groups(table, "product", keep_columns="seller").to_frame()
     frame = dd.from_pandas(table, npartitions=6)
-    actual = po.explain_groups(frame, "product", keep_columns="seller").compute(scheduler="sync")
+    actual = po.explain_groups(frame, "product", keep_columns="seller").compute()
     pd.testing.assert_frame_equal(actual, expected, check_dtype=False)
 
 
