@@ -19,6 +19,7 @@ from pyintout.robust.calibration import (
     PredictionLimit,
     build_vectors,
     cross_validate,
+    estimate_held_out,
     sort_into_folds,
 )
 from pyintout.robust.exact_fit import check_invertible, check_repeated_intervals
@@ -29,6 +30,8 @@ from pyintout.robust.thresholds import CutoffValue, Threshold, apply_cutoff, val
 from pyintout.tables.scales import Scales
 
 _RAW_F_DIST_LEVEL = 0.975
+# With more, one row hardly moves the fit, and folds would only triple the memory.
+_MAX_CROSS_VALIDATED_ROWS_PER_VARIABLE = 10_000
 _ROW_FIELDS = ("final_z", "raw_z", "robust_dist", "farness_probs")
 
 
@@ -319,7 +322,11 @@ def _fit_subset(
 
 def _estimate_prediction_limit(observations: Observations, fit: ArrayFit) -> PredictionLimit | None:
     """Cross-validate `fit`; return None if the covariance without some fold is singular."""
-    rows = fit.final_z
+    rows, p = fit.final_z, len(fit.cov)
+    if (row_count := int(np.count_nonzero(rows))) > _MAX_CROSS_VALIDATED_ROWS_PER_VARIABLE * p:
+        return PredictionLimit.from_distances(
+            estimate_held_out(fit.robust_dist[rows], row_count, p)
+        )
     deviations = fit.geometry.compute_deviations(
         observations.centers[rows], observations.ranges[rows]
     )

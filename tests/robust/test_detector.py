@@ -228,3 +228,10 @@ def test_level_alone_keeps_the_calibrated_fit_for_ordinary_numbers():
 def test_fit_prints_the_rule_that_it_applies():
     fit = fit_detector(po.datasets.load_creditcard().int_data, cutoff="chi-squared")
     assert repr(fit).endswith("cutoff='chi-squared', cutoff_lvl=0.975, limit=12.83)")
+
+
+def test_long_table_gets_the_cross_validated_limit_without_folds(monkeypatch):
+    data = draw_points(25_000, 2)
+    actual = po.imcd(data).prediction.compute_limit(0.995)
+    monkeypatch.setattr("pyintout.robust.imcd._MAX_CROSS_VALIDATED_ROWS_PER_VARIABLE", np.inf)
+    assert actual == pytest.approx(po.imcd(data).prediction.compute_limit(0.995), rel=1e-3)
