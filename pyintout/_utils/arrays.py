@@ -16,6 +16,10 @@ type FloatArray = NDArray[np.float64]
 type IndexArray = NDArray[np.intp]
 type BoolArray = NDArray[np.bool_]
 
+# Results within this factor are tied, since a change of unit rounds equal values differently.
+TIE_FACTOR = 1 + 1e-9
+# Relative differences of inputs up to this are rounding errors, as between 0.3 / 3 and 0.1.
+RELATIVE_ROUNDING = 16 * float(np.finfo(float).eps)
 # Values per block of rows: 2 MB, which stays in cache and still outweighs each call's overhead.
 _BLOCK_VALUE_COUNT = 1 << 18
 

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from pyintout._utils.arrays import (
+    RELATIVE_ROUNDING,
+    TIE_FACTOR,
     BoolArray,
     FloatArray,
     IndexArray,
@@ -18,7 +20,7 @@ from pyintout._utils.arrays import (
 from pyintout._utils.memory import check_available_memory
 from pyintout._utils.optional_dependencies import is_dask_collection
 from pyintout._utils.threads import map_in_threads
-from pyintout.exceptions import InputError, InputTypeError, Parameter
+from pyintout.exceptions import InputError, Parameter
 from pyintout.intervals.container import IntData
 from pyintout.ranking.details import aggregate_groups, take_variable_names
 from pyintout.ranking.groups import (
@@ -32,7 +34,6 @@ from pyintout.ranking.groups import (
 from pyintout.ranking.inputs import ColumnNames
 from pyintout.ranking.neighbors import (
     MAX_TREE_COLUMNS,
-    TIE_FACTOR,
     Neighborhoods,
     find_distinct_rows,
     take_from_rows,
@@ -44,6 +45,7 @@ from pyintout.tables.scales import (
     NONZERO_SCORE,
     Logarithms,
     LogScale,
+    check_log_scale,
     estimate_logarithms,
     is_automatic,
     resolve_log_modes,
@@ -60,8 +62,6 @@ NEIGHBOR_COLUMNS = (
 CONTRIBUTION_PREFIX = "contribution_"
 
 _MAX_DEFAULT_K = 100
-# Relative differences up to this are rounding errors, as between 0.3 / 3 and 0.1.
-_RELATIVE_ROUNDING = 16 * np.finfo(float).eps
 # Groups share a search, in which an extra coordinate sets them farther apart than any two rows.
 _MAX_COORDINATE, _GROUP_SPACING = 1e100, 1e150
 # The rows of a batch of groups. Over all pairs, a batch of several groups wastes comparisons.
@@ -129,10 +129,7 @@ def rank_by_neighbors(
     """
     if k is not None and (k := validate_integer(k, "k")) < 1:
         raise InputError(t"{Parameter('k')} must be at least 1; got {k}")
-    if log_scale is True or log_scale is None:
-        raise InputTypeError(
-            t"{Parameter('log_scale')} must be 'auto', False or names of variables; got {log_scale}"
-        )
+    check_log_scale(log_scale)
     if log_scale is not False and not is_automatic(log_scale):
         is_one_name = isinstance(log_scale, str) or not isinstance(log_scale, Iterable)
         log_scale = [log_scale] if is_one_name else list(cast(Any, log_scale))
@@ -199,7 +196,7 @@ def _compute_deviations(
     values: FloatArray, medians: FloatArray, logarithms: Logarithms
 ) -> FloatArray:
     with np.errstate(over="ignore", invalid="ignore"):
-        is_rounding = np.abs(values - medians) <= _RELATIVE_ROUNDING * np.abs(medians)
+        is_rounding = np.abs(values - medians) <= RELATIVE_ROUNDING * np.abs(medians)
         deviations = np.where(is_rounding, 0, logarithms.apply(values) - logarithms.apply(medians))
     return deviations.clip(-np.finfo(float).max, np.finfo(float).max)
 

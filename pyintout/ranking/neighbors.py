@@ -11,7 +11,13 @@ from numpy.typing import NDArray
 lazy from scipy.spatial import KDTree
 lazy from scipy.spatial.distance import cdist
 
-from pyintout._utils.arrays import FloatArray, IndexArray, iter_row_blocks, validate_integer
+from pyintout._utils.arrays import (
+    TIE_FACTOR,
+    FloatArray,
+    IndexArray,
+    iter_row_blocks,
+    validate_integer,
+)
 from pyintout._utils.memory import MemoryBudget
 from pyintout._utils.messages import format_labels, warn
 from pyintout._utils.threads import map_in_threads
@@ -19,8 +25,6 @@ from pyintout.exceptions import InputError, InputTypeError, Parameter
 from pyintout.ranking.distances import Dist
 from pyintout.ranking.tables import TableLike, to_numeric_columns, to_table
 
-# Distances within this factor of each other may differ only by rounding.
-TIE_FACTOR = 1 + 1e-9
 # With more columns, a tree visits most of its leaves, and comparing all pairs is faster.
 MAX_TREE_COLUMNS = 12
 # With more points, a tree on correlated columns is several times faster than all pairs.

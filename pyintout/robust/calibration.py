@@ -16,6 +16,7 @@ import numpy as np
 lazy from scipy import special
 
 from pyintout._utils.arrays import (
+    TIE_FACTOR,
     BoolArray,
     FloatArray,
     IndexArray,
@@ -29,8 +30,6 @@ from pyintout.robust.limits import compute_chi_squared_limit
 from pyintout.tables.scales import find_separated_set
 
 PREDICTION_LEVEL = 0.995
-# Distances that differ by less than this factor are tied, since a change of unit rounds them.
-TIE_FACTOR = 1 + 1e-9
 _INCOMPLETE_ROW_LEVEL = 0.975
 _SEPARATION_RATIO = 1.25
 # A long tail may have this many times the nominal fraction of its rows flagged.

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyintout._utils.arrays import BoolArray, FloatArray
+from pyintout._utils.arrays import TIE_FACTOR, BoolArray, FloatArray
 from pyintout._utils.memory import check_available_memory
 from pyintout.exceptions import InputError
 from pyintout.intervals.geometry import (
@@ -20,7 +20,7 @@ from pyintout.intervals.geometry import (
     iter_missing_blocks,
 )
 from pyintout.robust import calibration
-from pyintout.robust.calibration import PREDICTION_LEVEL, TIE_FACTOR, PredictionLimit
+from pyintout.robust.calibration import PREDICTION_LEVEL, PredictionLimit
 from pyintout.robust.fit import ArrayFit, Observations, get_default_subset_size
 from pyintout.tables.scales import MIN_VALUE_COUNT, LogMode, Scales, estimate_scales
 

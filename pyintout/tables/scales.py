@@ -14,7 +14,7 @@ from typing import Literal, Self
 import numpy as np
 import pandas as pd
 
-from pyintout._utils.arrays import BoolArray, FloatArray, IndexArray
+from pyintout._utils.arrays import RELATIVE_ROUNDING, TIE_FACTOR, BoolArray, FloatArray, IndexArray
 from pyintout._utils.messages import format_labels
 from pyintout.exceptions import InputError, InputTypeError, Parameter
 from pyintout.tables.keys import validate_column_names
@@ -22,8 +22,7 @@ from pyintout.tables.keys import validate_column_names
 type LogScale = Literal["auto", False] | Hashable | Sequence[Hashable]
 
 # A comparison must not change when a change of unit rounds equal values differently.
-_ABOVE, _BELOW = 1 + 1e-9, 1 - 1e-9
-_RELATIVE_ROUNDING = 16 * float(np.finfo(float).eps)
+_ABOVE, _BELOW = TIE_FACTOR, 1 - 1e-9
 _MIN_NONNEGATIVE_FRACTION = 0.95
 # With no value at or below zero, the logarithm extends this far below the smallest value.
 _KNOT_RATIO = 100
@@ -154,6 +153,15 @@ def is_automatic(log_scale: LogScale) -> bool:
     return isinstance(log_scale, str) and log_scale == "auto"
 
 
+def check_log_scale(log_scale: LogScale) -> None:
+    """Reject True and None, which would otherwise be looked up as names."""
+    if log_scale is True or log_scale is None:
+        raise InputTypeError(
+            t"{Parameter('log_scale')} must be 'auto', False or the names of variables; "
+            t"got {log_scale}"
+        )
+
+
 def resolve_log_modes(
     log_scale: LogScale, values: FloatArray, columns: pd.Index, codes: IndexArray | None = None
 ) -> list[LogMode]:
@@ -168,11 +176,7 @@ def resolve_log_modes(
         if codes is None:
             return [LogMode.AUTO] * len(columns)
         return choose_group_log_modes(summarize_groups(values, codes))
-    if log_scale is True or log_scale is None:
-        raise InputTypeError(
-            t"{Parameter('log_scale')} must be 'auto', False or the names of variables; "
-            t"got {log_scale}"
-        )
+    check_log_scale(log_scale)
     names = validate_column_names(log_scale, columns, "log_scale")
     for name in names:
         if not _is_positive(_sort_observed(values[:, columns.get_loc(name)])):
@@ -340,7 +344,7 @@ def _estimate_shift(ascending: FloatArray, first_positive: int) -> float:
         high = get_quantile(ascending, 1 - level)
         lower_gap, upper_gap = middle - get_quantile(ascending, level), high - middle
         is_skewed = upper_gap - lower_gap > min_skewness * (upper_gap + lower_gap)
-        if not is_skewed or lower_gap <= _RELATIVE_ROUNDING * middle:
+        if not is_skewed or lower_gap <= RELATIVE_ROUNDING * middle:
             return math.nan
         shift = max(lower_gap * (upper_gap / (upper_gap - lower_gap)) - middle, shift)
     return shift if shift <= 100 * high else math.nan
@@ -354,7 +358,7 @@ def _estimate_variable(values: FloatArray, mode: LogMode) -> tuple[float, ...]:
         return *[math.nan] * 3, 1, *[math.nan] * 4, True
     median = ascending[middle]
     # A computed value, such as a unit price, is often one value with several roundings.
-    rounding = _RELATIVE_ROUNDING * abs(median)
+    rounding = RELATIVE_ROUNDING * abs(median)
     first = ascending.searchsorted(median - rounding)
     ascending[first : ascending.searchsorted(median + rounding, "right")] = median
     sign = -1 if mode is LogMode.AUTO and median < 0 and _is_positive(-ascending[::-1]) else 1
@@ -371,7 +375,7 @@ def _estimate_variable(values: FloatArray, mode: LogMode) -> tuple[float, ...]:
     deviations = np.abs(transformed - center)
     scale = get_quantile(np.sort(deviations), 0.75) / _NORMAL_QUARTILE_OF_DEVIATIONS
 
-    starts_run = ascending[1:] - ascending[:-1] > _RELATIVE_ROUNDING * np.abs(ascending[1:])
+    starts_run = ascending[1:] - ascending[:-1] > RELATIVE_ROUNDING * np.abs(ascending[1:])
     is_discrete = False
     # Common values cannot cover half the rows if three quarters of them are distinct.
     if np.count_nonzero(starts_run) < count - count // 4 or not scale:
